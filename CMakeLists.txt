@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.22)
+project(clusterstress VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Names the bad node, GPU or InfiniBand port in a cluster")
+
+option(CLUSTERSTRESS_CUDA "Use CUDA where a toolkit is found" ON)
+option(CLUSTERSTRESS_TESTS "Build the tests and benchmarks" OFF)
+option(CLUSTERSTRESS_WERROR "Treat compiler warnings as errors" OFF)
+set(CLUSTERSTRESS_SANITIZE "" CACHE STRING "Sanitizers for host code, as in -fsanitize=")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Dependencies)
+include(Cuda)
+include(Layers)
+
+add_layer(base PUBLIC fmt::fmt Threads::Threads PRIVATE spdlog::spdlog)
+add_layer(topology PUBLIC base ${cuda_runtime} PRIVATE PkgConfig::hwloc cblas ${CMAKE_DL_LIBS} ${nvml_header})
+add_layer(collectives PUBLIC topology PRIVATE Boost::mpi Boost::serialization MPI::MPI_CXX PkgConfig::ucx ${nccl})
+add_layer(burn PUBLIC collectives PRIVATE cblas ${cuda_math})
+add_layer(src PUBLIC burn PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+include(ReportAssets)
+
+add_executable(clusterstress src/main.cpp)
+target_link_libraries(clusterstress PRIVATE src)
+include(Packaging)
+
+if(CLUSTERSTRESS_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,1 @@
+# Compiles the HTML report's style sheet and script into the program.
