@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace clusterstress {
+
+inline constexpr std::size_t most_hosts_in_a_list = 1'000'000;
+
+// Expands Slurm's notation, such as "login,rack[1-2]n[01-04,09]". Throws SetupError.
+std::vector<std::string> expand_host_list(std::string_view list);
+
+// The reverse, sorted and without repeats.
+std::string compress_host_list(std::vector<std::string> hosts);
+
+// Orders "node2" before "node10".
+bool natural_less(std::string_view left, std::string_view right);
+
+}  // namespace clusterstress
