@@ -1,0 +1,1 @@
+// The workloads are in the folders beside this file.
