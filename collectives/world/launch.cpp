@@ -1,0 +1,43 @@
+#include "collectives/world/launch.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "base/text.hpp"
+
+namespace clusterstress {
+namespace {
+
+std::optional<int> first_number(std::initializer_list<const char*> variables) {
+  for (const char* variable : variables) {
+    if (const auto number = parse_number<int>(environment_variable(variable))) return number;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Launch> detect_launch() {
+  std::optional<int> rank = first_number({"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID"});
+  // A batch script has a SLURM_PROCID too, but only srun's tasks have a step.
+  if (!rank && first_number({"SLURM_STEP_NUM_TASKS"})) rank = first_number({"SLURM_PROCID"});
+  if (!rank) return std::nullopt;
+
+  std::string job;
+  for (const char* variable : {"PMIX_NAMESPACE", "SLURM_JOB_ID", "PALS_APID", "PBS_JOBID", "LSB_JOBID"}) {
+    job += environment_variable(variable);
+  }
+  std::erase_if(job, [](unsigned char letter) { return std::isalnum(letter) == 0; });
+  return Launch{*rank, first_number({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}).value_or(0), job};
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+}  // namespace clusterstress
