@@ -1,0 +1,64 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/reading.hpp"
+
+namespace clusterstress {
+
+// One named value. Numbers become text that reads back exactly. A missing Reading becomes KEY_unknown, with its reason.
+struct Field {
+  Field(std::string_view name, std::string_view text) : key(name), value(text) {}
+  Field(std::string_view name, const std::string& text) : key(name), value(text) {}
+  Field(std::string_view name, const char* text) : key(name), value(text) {}
+  Field(std::string_view name, bool flag) : key(name), value(flag ? "true" : "false") {}
+  Field(std::string_view name, double number);
+  Field(std::string_view name, std::integral auto number) : key(name), value(std::to_string(number)) {}
+  template <class T>
+  Field(std::string_view name, const Reading<T>& reading)
+      : Field(reading.known() ? Field(name, *reading) : Field(std::string(name) + "_unknown", reading.reason())) {}
+
+  std::string key;
+  std::string value;
+};
+
+// A few named values, packed into one string because rank 0 holds millions of these.
+class Fields {
+ public:
+  using Entry = std::pair<std::string_view, std::string_view>;
+
+  Fields() = default;
+  Fields(std::initializer_list<Field> fields);
+
+  // Replaces a field of the same name.
+  Fields& set(const Field& field);
+  Fields& set(const Fields& fields);
+
+  bool empty() const { return packed_.empty(); }
+  bool has(std::string_view key) const { return find(key).has_value(); }
+  // Empty if missing.
+  std::string_view text(std::string_view key) const { return find(key).value_or(""); }
+  std::string string(std::string_view key) const { return std::string(text(key)); }
+  bool flag(std::string_view key) const { return text(key) == "true"; }
+  std::optional<double> number(std::string_view key) const;
+  std::optional<std::uint64_t> count(std::string_view key) const;
+  std::string_view why_unknown(std::string_view key) const { return text(std::string(key) + "_unknown"); }
+
+  std::vector<Entry> entries() const;
+
+  auto operator<=>(const Fields&) const = default;
+
+ private:
+  std::optional<std::string_view> find(std::string_view key) const;
+
+  std::string packed_;  // key, NUL, value, NUL, ...
+};
+
+}  // namespace clusterstress

@@ -1,0 +1,100 @@
+#include "src/records/journal.hpp"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <map>
+
+#include "base/errors.hpp"
+#include "base/files.hpp"
+#include "base/host_list.hpp"
+#include "base/text.hpp"
+#include "src/records/record_line.hpp"
+
+namespace clusterstress {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct NaturalOrder {
+  bool operator()(const std::string& left, const std::string& right) const { return natural_less(left, right); }
+};
+
+// By name. Of several copies of one file, the longest saw the most.
+std::map<std::string, fs::path, NaturalOrder> find_journals(const std::string& folder) {
+  std::map<std::string, fs::path, NaturalOrder> found;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    const fs::path& path = entry->path();
+    const std::string name = path.filename();
+    if (!name.starts_with("rank-") || !(name.ends_with(".jsonl") || name.ends_with(".pulse"))) continue;
+    const auto [known, is_new] = found.try_emplace(name, path);
+    if (is_new || !name.ends_with(".jsonl")) continue;
+
+    const std::string first = read_input_file(known->second, largest_journal_bytes);
+    const std::string second = read_input_file(path, largest_journal_bytes);
+    if (!first.starts_with(second) && !second.starts_with(first)) {
+      throw SetupError(fmt::format("{} and {} come from different runs; name each run's own folder",
+                                   known->second.string(), path.string()));
+    }
+    if (second.size() > first.size()) known->second = path;
+  }
+  if (error) throw SetupError(fmt::format("cannot read {}: {}", folder, error.message()));
+  return found;
+}
+
+void check_header(const Fact& header, const fs::path& path, const RunInfo& run_so_far) {
+  if (header.fields.count("journal_version").value_or(0) > journal_version) {
+    throw SetupError(path.string() + " was written by a later release of clusterstress");
+  }
+  if (!run_so_far.id.empty() && run_so_far.id != header.fields.text("id")) {
+    throw SetupError(path.string() + " comes from another run than the journals beside it");
+  }
+}
+
+void read_journal(const fs::path& path, Evidence& evidence) {
+  const std::string text = read_input_file(path, largest_journal_bytes);
+  const std::vector<std::string_view> lines = split_lines(text);
+  Origin last{.check = "placement"};
+  for (std::size_t line = 0; line < lines.size(); ++line) {
+    if (trim(lines[line]).empty()) continue;
+    std::optional<Record> record = parse_record(lines[line]);
+    if (record) {
+      last = std::visit([](const Origin& origin) { return origin; }, *record);
+      const Fact* const fact = std::get_if<Fact>(&*record);
+      if (fact != nullptr && fact->kind == "run") check_header(*fact, path, evidence.run());
+      evidence.add(std::move(*record));
+    } else if (line + 1 < lines.size() && path.extension() == ".jsonl") {
+      // A rank that dies tears its last line. Any other damaged line may have held a fault.
+      const std::string reason = fmt::format("line {} of {} is damaged", line + 1, path.filename().string());
+      evidence.add(Fact{last, "unfinished", {{"reason", reason}}});
+    }
+  }
+}
+
+}  // namespace
+
+std::string journal_folder(const std::string& run_folder) { return run_folder + "/journals"; }
+
+std::string journal_path(const std::string& run_folder, int rank) {
+  return fmt::format("{}/rank-{}.jsonl", journal_folder(run_folder), rank);
+}
+
+std::string pulse_path(const std::string& run_folder, int rank) {
+  return fmt::format("{}/rank-{}.pulse", journal_folder(run_folder), rank);
+}
+
+std::string baseline_copy_path(const std::string& run_folder) { return journal_folder(run_folder) + "/baseline.json"; }
+
+Fact journal_header(const Origin& origin, const RunInfo& run) {
+  return {origin, "run", Fields{{"journal_version", journal_version}}.set(to_fields(run))};
+}
+
+Evidence read_journals(const std::string& folder) {
+  Evidence evidence;
+  for (const auto& [name, path] : find_journals(folder)) read_journal(path, evidence);
+  if (evidence.run().id.empty()) throw SetupError(folder + " holds no journals of a clusterstress run");
+  return evidence;
+}
+
+}  // namespace clusterstress

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "src/records/fields.hpp"
+#include "topology/device/gpu_device.hpp"
+
+namespace clusterstress {
+
+// Where one rank sits. CPU, socket and NUMA numbers are the operating system's, read back after binding.
+struct RankInfo {
+  int rank = 0;
+  std::string host;
+  int local_rank = 0;  // Among the ranks of its host. Rank 0 of each host speaks for the node.
+  std::string boot_id;
+
+  std::string cpus;  // "0-3,16-19"
+  int cores = 0;
+  std::vector<int> sockets;
+  std::vector<int> numa_nodes;
+  std::string cpu_model;
+  std::uint64_t memory_share_bytes = 0;
+  bool shares_cpus = false;  // Other ranks run on its CPUs, so its speed means nothing.
+
+  std::optional<GpuIdentity> gpu;
+  int gpu_sharers = 1;  // Above 1, its GPU's speed means nothing.
+
+  std::vector<std::string> ports;  // The nearest RDMA ports, such as "mlx5_2:1".
+
+  // Ranks of one class should run alike. The names are for people, such as "NVIDIA H100 80GB HBM3".
+  std::string cpu_class;
+  std::string gpu_class;
+};
+
+// Every rank, in order.
+using Roster = std::vector<RankInfo>;
+
+// A rank is recorded as a fact of kind "rank".
+Fields to_fields(const RankInfo& rank);
+RankInfo to_rank_info(const Fields& fields);
+
+// What findings call the rank's GPU and its cores: "GPU 0000:5f:00.0", "CPUs 0-3".
+std::string gpu_component(std::string_view pci);
+std::string cpu_component(const RankInfo& rank);
+// The first of those that the rank has.
+std::string device_component(const RankInfo& rank);
+
+// In the order of their first ranks.
+std::vector<std::string> hosts_of(const Roster& roster);
+
+}  // namespace clusterstress

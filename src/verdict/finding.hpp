@@ -1,0 +1,60 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "src/records/record.hpp"
+
+namespace clusterstress {
+
+enum class Severity { fail, setup, warn };
+
+constexpr std::string_view name_of(Severity severity) {
+  return severity == Severity::fail ? "fail" : severity == Severity::setup ? "setup" : "warn";
+}
+
+// A judge declares the kinds that it can raise, and lists them in its Judge. The manual's table is made from those.
+struct FindingKind {
+  std::string_view code;  // Starts with a check's name, or with "placement.", "rank." or "setup.".
+  Severity severity;
+  std::string_view meaning;
+  std::string_view action;
+};
+
+struct Finding {
+  Severity severity = Severity::fail;
+  std::string code;
+  std::string check;               // The check that it fails.
+  std::vector<std::string> hosts;  // The culprit, never its partners. Empty where it could not be located.
+  std::vector<int> ranks;
+  std::string component;  // A port's name, a switch's, gpu_component() or cpu_component().
+  std::string message;    // One sentence that needs neither host nor component, since printers put those first.
+  std::string measured;
+  std::string expected;
+  std::string action;
+  Fields identity;  // For a vendor's ticket. judge() adds what it knows of the GPU or port that `component` names.
+  double first_seen_s = 0;
+};
+
+// Something asked for that did not finish. It makes its check incomplete, and keeps its host from passing.
+struct Gap {
+  std::string check;
+  std::string host;  // Empty for all hosts.
+  std::string reason;
+};
+
+// What the judges conclude.
+struct Findings {
+  // A finding against the rank that made a record. The result is for adjusting, and lasts until the next call.
+  Finding& blame(const FindingKind& kind, const Origin& culprit, std::string component, std::string message);
+  // A finding against whole hosts, or against none.
+  Finding& raise(const FindingKind& kind, std::string_view check, std::vector<std::string> hosts, std::string component,
+                 std::string message);
+
+  std::vector<Finding> raised;
+  std::vector<Gap> gaps;
+  std::vector<std::string> not_tested;  // Each reads "WHAT: WHY". Repeats are dropped.
+};
+
+}  // namespace clusterstress

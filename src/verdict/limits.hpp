@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace clusterstress {
+
+// A threshold that a site can override. A judge declares its own, and lists them in its Judge.
+struct Limit {
+  std::string_view name;  // "CHECK.what_unit", such as "burn.gpu_below_peers_percent".
+  double default_value;
+  std::string_view meaning;
+};
+
+struct Limits {
+  std::map<std::string, double, std::less<>> overrides;
+
+  double operator[](const Limit& limit) const {
+    const auto found = overrides.find(limit.name);
+    return found == overrides.end() ? limit.default_value : found->second;
+  }
+};
+
+}  // namespace clusterstress

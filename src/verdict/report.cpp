@@ -1,0 +1,185 @@
+#include "src/verdict/report.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/host_list.hpp"
+#include "base/text.hpp"
+#include "src/verdict/conclusions.hpp"
+
+namespace clusterstress {
+namespace {
+
+Verdict worse(Verdict left, Verdict right) {
+  if (left == Verdict::pass || right == Verdict::pass) return std::max(left, right);
+  return std::min(left, right);
+}
+
+Verdict verdict_of(Severity severity) {
+  return severity == Severity::fail ? Verdict::fail : severity == Severity::setup ? Verdict::setup : Verdict::pass;
+}
+
+void worsen(Outcome& outcome, Outcome other) {
+  if (outcome != Outcome::fail) outcome = other;
+}
+
+// How far a check got, before any finding is counted.
+CheckResult progress_of(const std::string& name, const Evidence& evidence) {
+  CheckResult check{name, Outcome::incomplete, "the run ended before it started"};
+  for (const Fact& step : evidence.facts("check")) {
+    if (step.check != name) continue;
+    const std::string_view state = step.fields.text("state");
+    check.outcome = state == "ended" ? Outcome::pass : state == "skipped" ? Outcome::skipped : Outcome::incomplete;
+    check.reason = state == "started" ? "it did not finish" : step.fields.string("reason");
+    check.seconds += step.fields.number("seconds").value_or(0);
+  }
+  return check;
+}
+
+// A pass needs evidence: every rank must have said that it did its part of every check that ended.
+void find_absentees(const Evidence& evidence, Report& report) {
+  std::map<std::string_view, std::set<int>> finishers;
+  for (const Fact& fact : evidence.facts("did_part")) finishers[fact.check].insert(fact.rank);
+  for (const CheckResult& check : report.checks) {
+    if (check.outcome != Outcome::pass) continue;
+    const std::set<int>& finished = finishers[check.name];
+    for (const auto& [number, rank] : evidence.ranks()) {
+      if (!finished.contains(number)) {
+        report.gaps.push_back({check.name, rank.host, fmt::format("rank {} did not do its part", number)});
+      }
+    }
+  }
+  const int unheard = evidence.run().ranks - static_cast<int>(evidence.ranks().size());
+  if (unheard > 0) report.gaps.push_back({"placement", "", counted(unheard, "rank") + " left no placement record"});
+}
+
+// One entry for each host that took part, was expected or is blamed.
+std::map<std::string, NodeResult> list_nodes(const Evidence& evidence, Report& report) {
+  std::map<std::string, NodeResult> nodes;
+  std::set<std::string> names;  // Schedulers know a host by its short name.
+  std::vector<Outcome> outcomes;
+  for (const CheckResult& check : report.checks) outcomes.push_back(check.outcome);
+  for (const auto& [number, rank] : evidence.ranks()) {
+    nodes.try_emplace(rank.host, NodeResult{rank.host, Verdict::pass, false, outcomes});
+    names.insert({rank.host, rank.host.substr(0, rank.host.find('.'))});
+  }
+
+  std::replace(outcomes.begin(), outcomes.end(), Outcome::pass, Outcome::incomplete);
+  const auto add_absent = [&](const std::string& host) {
+    return nodes.try_emplace(host, NodeResult{host, Verdict::incomplete, false, outcomes}).second;
+  };
+  for (const std::string& host : expand_host_list(evidence.run().expected_hosts)) {
+    if (names.contains(host) || nodes.contains(host.substr(0, host.find('.')))) continue;
+    if (add_absent(host)) report.gaps.push_back({"placement", host, "an expected host ran no rank"});
+  }
+  for (const Finding& finding : report.findings) std::for_each(finding.hosts.begin(), finding.hosts.end(), add_absent);
+  return nodes;
+}
+
+// Spreads findings and gaps over the checks and the nodes.
+class Tally {
+ public:
+  Tally(Report& report, std::map<std::string, NodeResult> nodes) : report_(report), nodes_(std::move(nodes)) {}
+
+  void count(const Gap& gap) {
+    if (gap.host.empty()) {
+      if (spread_.insert(gap.check).second) mark_all(gap.check, Verdict::incomplete);
+    } else {
+      mark(gap.host, gap.check, Verdict::incomplete);
+    }
+    mark_check(gap.check, Verdict::incomplete, gap.host.empty() ? gap.reason : gap.host + ": " + gap.reason);
+  }
+
+  void count(const Finding& finding) {
+    const Verdict verdict = verdict_of(finding.severity);
+    if (verdict == Verdict::pass) return;
+    for (const std::string& host : finding.hosts) mark(host, finding.check, verdict);
+    // A fault that has no address could be anywhere, so it drains no node and lets none pass.
+    if (finding.hosts.empty() && spread_.insert(finding.check).second) mark_all(finding.check, Verdict::incomplete);
+    mark_check(finding.check, verdict, finding.code);
+  }
+
+  void mark_all(const std::string& check, Verdict verdict) {
+    for (const auto& [host, node] : nodes_) mark(host, check, verdict);
+  }
+
+  std::vector<NodeResult> take_nodes(bool counts_for_acceptance) {
+    std::vector<NodeResult> sorted;
+    for (auto& [host, node] : nodes_) {
+      node.accepted = counts_for_acceptance && node.verdict == Verdict::pass;
+      sorted.push_back(std::move(node));
+    }
+    std::sort(sorted.begin(), sorted.end(),
+              [](auto& left, auto& right) { return natural_less(left.host, right.host); });
+    return sorted;
+  }
+
+ private:
+  static Outcome outcome_of(Verdict verdict) { return verdict == Verdict::fail ? Outcome::fail : Outcome::incomplete; }
+
+  void mark(const std::string& host, const std::string& check, Verdict verdict) {
+    const auto node = nodes_.find(host);
+    if (node == nodes_.end()) return;
+    node->second.verdict = worse(node->second.verdict, verdict);
+    for (std::size_t i = 0; i < report_.checks.size(); ++i) {
+      if (report_.checks[i].name == check) worsen(node->second.outcomes[i], outcome_of(verdict));
+    }
+  }
+
+  void mark_check(const std::string& name, Verdict verdict, const std::string& reason) {
+    report_.verdict = worse(report_.verdict, verdict);
+    for (CheckResult& check : report_.checks) {
+      if (check.name != name || check.outcome == Outcome::fail) continue;
+      if (check.outcome == Outcome::incomplete && verdict != Verdict::fail) continue;
+      check.outcome = outcome_of(verdict);
+      check.reason = reason;
+    }
+  }
+
+  Report& report_;
+  std::map<std::string, NodeResult> nodes_;
+  std::set<std::string> spread_;
+};
+
+}  // namespace
+
+Report judge(std::shared_ptr<const Evidence> evidence, const Site& site) {
+  const RunInfo& run = evidence->run();
+  Findings findings = conclude(*evidence, site);
+  Report report{.verdict = Verdict::pass,
+                .complete = !evidence->facts("run_ended").empty(),
+                .findings = std::move(findings.raised),
+                .gaps = std::move(findings.gaps),
+                .site = site};
+  for (const auto& [kind, facts] : evidence->all_facts()) {
+    for (const Fact& fact : facts) report.seconds = std::max(report.seconds, fact.time_s);
+  }
+
+  bool all_ran = report.complete;
+  bool any_ran = false;
+  for (const std::string& name : run.checks) {
+    const CheckResult& check = report.checks.emplace_back(progress_of(name, *evidence));
+    const bool skipped = check.outcome == Outcome::skipped;
+    const bool named = std::count(run.named_checks.begin(), run.named_checks.end(), name) != 0;
+    if (skipped) report.not_tested.push_back(name + ": " + check.reason);
+    all_ran = all_ran && (check.outcome == Outcome::pass || (skipped && !named));
+    any_ran = any_ran || !skipped;
+  }
+  report.not_tested.insert(report.not_tested.end(), findings.not_tested.begin(), findings.not_tested.end());
+  find_absentees(*evidence, report);
+
+  Tally tally(report, list_nodes(*evidence, report));
+  for (const Gap& gap : report.gaps) tally.count(gap);
+  for (const Finding& finding : report.findings) tally.count(finding);
+  if (!all_ran || !any_ran) {
+    report.verdict = worse(report.verdict, Verdict::incomplete);
+    tally.mark_all("", Verdict::incomplete);
+  }
+  report.nodes = tally.take_nodes(run.drill.empty() && !run.shared_gpus);
+  report.evidence = std::move(evidence);
+  return report;
+}
+
+}  // namespace clusterstress

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "src/records/evidence.hpp"
+#include "src/verdict/finding.hpp"
+#include "src/verdict/site.hpp"
+
+namespace clusterstress {
+
+// The values are the exit statuses.
+enum class Verdict { pass = 0, fail = 1, setup = 2, incomplete = 3 };
+enum class Outcome { pass, fail, skipped, incomplete };
+
+constexpr std::string_view name_of(Verdict verdict) {
+  return std::array{"pass", "fail", "setup", "incomplete"}[static_cast<std::size_t>(verdict)];
+}
+constexpr std::string_view name_of(Outcome outcome) {
+  return std::array{"pass", "fail", "skipped", "incomplete"}[static_cast<std::size_t>(outcome)];
+}
+
+struct CheckResult {
+  std::string name;
+  Outcome outcome = Outcome::incomplete;
+  std::string reason;
+  double seconds = 0;
+};
+
+struct NodeResult {
+  std::string host;
+  Verdict verdict = Verdict::incomplete;
+  bool accepted = false;          // It passed, outside a drill and with GPUs of its own: it goes in passed.txt.
+  std::vector<Outcome> outcomes;  // One for each of Report::checks.
+};
+
+// All that the printers need.
+struct Report {
+  Verdict verdict = Verdict::incomplete;
+  bool complete = false;  // The run reached its end.
+  double seconds = 0;
+  std::vector<CheckResult> checks;
+  std::vector<NodeResult> nodes;  // In natural order, with expected hosts that never took part.
+  std::vector<Finding> findings;  // The worst first.
+  std::vector<Gap> gaps;
+  std::vector<std::string> not_tested;
+  Site site;
+  std::shared_ptr<const Evidence> evidence;
+};
+
+// The one judgement behind a live run, a merge of journals and a simulation. Pure.
+Report judge(std::shared_ptr<const Evidence> evidence, const Site& site);
+
+}  // namespace clusterstress

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+
+#include "src/records/evidence.hpp"
+#include "src/verdict/limits.hpp"
+
+namespace clusterstress {
+
+// What the site expects: --config and --baseline.
+struct Site {
+  Limits limits;
+  std::shared_ptr<const Evidence> baseline;  // Null without one, and on ranks other than 0.
+};
+
+}  // namespace clusterstress
