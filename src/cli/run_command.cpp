@@ -1,0 +1,63 @@
+#include <fmt/core.h>
+
+#include "collectives/world/launch.hpp"
+#include "src/checks/catalogue.hpp"
+#include "src/cli/commands.hpp"
+#include "src/cli/run_options.hpp"
+#include "src/report/report_files.hpp"
+#include "src/run/job.hpp"
+#include "src/run/versions.hpp"
+
+namespace clusterstress {
+namespace {
+
+constexpr const char* summary = "Tells which node, GPU or InfiniBand port of a cluster is bad.";
+
+constexpr const char* examples = R"(Other commands, each with its own --help:
+  report DIR...                 Rebuild a run's reports, or make the sign-off sheet of several runs
+  config DIR                    Write a site.toml that expects what a good run found
+  plan --ranks N                Show where ranks would be placed
+  hpl [HPL.dat]                 HPL, with netlib's input and output
+  burn [SECONDS]                The burn, with gpu-burn's flags
+  nccl OPERATION                One sweep, with nccl-tests' flags
+
+Examples:
+  clusterstress --checks health                     This node, in seconds
+  mpirun -np 32 clusterstress --profile quick       One rank for each GPU
+  srun clusterstress --profile acceptance --config site.toml --output acceptance-1
+
+Exit status: 0 pass, 1 hardware at fault, 2 usage or set-up, 3 incomplete. A launcher has statuses of its own,
+so scripts should read the verdict in report.json.)";
+
+void print_checks(const Options& options) {
+  for (const Check& check : all_checks()) {
+    fmt::print("{:<12} {:>5.0f} s  {}\n", check.name, budget_of(check.name, options).count(), check.summary);
+  }
+}
+
+}  // namespace
+
+int run_command(const Arguments& arguments) {
+  Job job;
+  bool list = false;
+  bool version = false;
+  CommandLine command_line("clusterstress", summary, examples);
+  command_line.flag("--version", version, "Print this build's version and its libraries'");
+  command_line.flag("--list", list, "List the checks, with their time in the chosen profile");
+  add_check_options(command_line, job.options);
+  add_job_options(command_line, job.options);
+  if (!command_line.parse(arguments)) return 0;
+  if (list || version) {
+    if (!speaks_for_the_job()) return 0;
+    list ? print_checks(job.options) : fmt::print("{}", describe_versions());
+    return 0;
+  }
+
+  job.checks = chosen_checks(job.options);
+  job.present = [](const Report& report, const std::string& folder) {
+    fmt::print("{}", render_summary(report, folder));
+  };
+  return run_job(job);
+}
+
+}  // namespace clusterstress

@@ -1,0 +1,42 @@
+#include <fmt/core.h>
+
+#include <map>
+#include <thread>
+
+#include "collectives/world/launch.hpp"
+#include "src/cli/commands.hpp"
+#include "src/verdict/report.hpp"
+
+namespace clusterstress {
+namespace {
+
+int dispatch(const Arguments& arguments) {
+  const std::map<std::string, int (*)(const Arguments&)> commands{
+      {"report", report_command}, {"config", config_command}, {"plan", plan_command},
+      {"hpl", hpl_command},       {"burn", burn_command},     {"nccl", nccl_command}};
+  const auto command = arguments.empty() ? commands.end() : commands.find(arguments.front());
+  if (command == commands.end()) return run_command(arguments);
+  return command->second({arguments.begin() + 1, arguments.end()});
+}
+
+// Every rank reads the same command line and finds the same fault, so one speaks. The first to exit makes the launcher
+// kill the rest, so the others give it time, and speak only if they turn out to be alone with the fault.
+int complain(const std::exception& error, Verdict verdict) {
+  if (!speaks_for_the_job()) std::this_thread::sleep_for(std::chrono::seconds(10));
+  fmt::print(stderr, "clusterstress: {}\n", error.what());
+  return static_cast<int>(verdict);
+}
+
+}  // namespace
+}  // namespace clusterstress
+
+int main(int argc, char** argv) {
+  using namespace clusterstress;
+  try {
+    return dispatch({argv + 1, argv + argc});
+  } catch (const SetupError& error) {
+    return complain(error, Verdict::setup);
+  } catch (const std::exception& error) {
+    return complain(error, Verdict::incomplete);
+  }
+}

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "src/verdict/report.hpp"
+
+namespace clusterstress {
+
+// The verdict, the findings and compact tables, as the terminal and report.txt show them. `folder` is where the
+// reports are, or empty.
+std::string render_summary(const Report& report, const std::string& folder);
+
+// Writes every report into the folder, each atomically. Throws SetupError, and then leaves the last good ones.
+void write_reports(const Report& report, const std::string& folder);
+
+}  // namespace clusterstress

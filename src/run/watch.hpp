@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "src/records/recorder.hpp"
+#include "src/run/options.hpp"
+#include "src/run/station.hpp"
+
+namespace clusterstress {
+
+// Reads sensors around each check, so that every change belongs to a phase. The runner calls it on every rank.
+// Nothing here is collective, and what cannot be read is recorded rather than thrown.
+class Watch {
+ public:
+  virtual ~Watch() = default;
+
+  virtual void begin_phase() = 0;
+  virtual void end_phase(Recorder& recorder) = 0;
+  // A few words for the progress line, such as "67 C, 698 W". Called from another thread, and never blocks.
+  virtual std::string glance() const { return {}; }
+};
+
+// Temperatures, power, clocks, throttling, and the error counts of GPUs and host memory.
+std::unique_ptr<Watch> make_sensor_watch(const Station& station, const Options& options);
+// The RDMA ports' state and error counters.
+std::unique_ptr<Watch> make_port_watch(const Station& station, const Options& options);
+
+}  // namespace clusterstress
