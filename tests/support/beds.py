@@ -1,0 +1,62 @@
+"""The test beds: hosts in network namespaces, and an emulated machine with verbs devices."""
+
+import os
+import shutil
+import subprocess
+from contextlib import contextmanager
+
+import program
+import pytest
+
+BEDS = program.ROOT / "tests" / "beds"
+
+
+class NetnsCluster:
+    """Hosts node1, node2 and so on. MPI runs over mgmt0; rail0 and rail1 are shaped."""
+
+    def __init__(self, hosts):
+        self.hosts = hosts
+        self._script = ["env", f"CLUSTERSTRESS_BED=cs{os.getpid()}", str(BEDS / "netns-cluster")]
+
+    def call(self, *words):
+        subprocess.run([*self._script, *map(str, words)], check=True, timeout=60)
+
+    def rate(self, host, rail, rate):
+        self.call("rate", host, rail, rate)
+
+    def cut(self, host, link):
+        """The link, which may be mgmt0, stays up and drops everything."""
+        self.call("cut", host, link)
+
+    def mend(self, host, link):
+        self.call("mend", host, link)
+
+    def mpirun(self, ranks=None):
+        """A launcher for program.start(). Rank R runs on node R % hosts + 1; by default each host has one."""
+        return [*self._script, "mpirun", "-np", str(ranks or self.hosts), "--map-by", "node"]
+
+    def run(self, folder, *options, ranks=None, environment=None, timeout=300):
+        """A quick-profile run into `folder`."""
+        command = [*self.mpirun(ranks), program.PROGRAM, "--profile", "quick", "--output", folder, *options]
+        return program.finish(program.start(command, environment), folder, timeout)
+
+
+@contextmanager
+def netns_cluster(hosts, rate="1gbit"):
+    """Skips the test where namespaces cannot be made. Whatever still runs on the hosts at the end is killed."""
+    if os.geteuid() != 0 or not shutil.which("tc") or subprocess.run(["unshare", "--net", "true"]).returncode != 0:
+        pytest.skip("network namespaces need root and iproute2")
+    cluster = NetnsCluster(hosts)
+    try:
+        cluster.call("up", hosts, rate)
+        yield cluster
+    finally:
+        cluster.call("down")
+
+
+def rdma_vm(script, folder, timeout=600):
+    """Runs a shell script in `folder`, on two sockets with the Soft-RoCE ports rxe0:1 and rxe1:1."""
+    missing = [tool for tool in ("qemu-system-x86_64", "busybox", "cpio", "rdma") if not shutil.which(tool)]
+    if missing:
+        pytest.skip(f"rdma-vm needs {', '.join(missing)}")
+    return program.finish(program.start([BEDS / "rdma-vm", script], cwd=folder), folder, timeout)
