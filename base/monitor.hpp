@@ -33,7 +33,7 @@ class Monitor {
   // Says that the calling thread finished a piece of work. Call it about once a second or more. Throws as poll() does.
   virtual void progress() {}
 
-  // Says that the calling thread is alive but has finished nothing. On the main thread, throws Abandoned once another
+  // Says that the calling thread is alive but has finished nothing. Throws Abandoned once another
   // rank has failed.
   virtual void poll() {}
 

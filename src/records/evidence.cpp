@@ -54,4 +54,14 @@ Evidence Evidence::of_cycle(int cycle) const {
   return part;
 }
 
+void Evidence::forget_cycle(int cycle) {
+  const auto is_of_cycle = [cycle](const Origin& record) { return record.cycle == cycle; };
+  for (auto& [check, metrics] : measurements_) {
+    for (auto& [metric, records] : metrics) std::erase_if(records, is_of_cycle);
+  }
+  for (auto& [kind, records] : facts_) {
+    if (kind != "check") std::erase_if(records, is_of_cycle);
+  }
+}
+
 }  // namespace clusterstress

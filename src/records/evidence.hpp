@@ -39,6 +39,8 @@ class Evidence {
   int cycles() const { return cycles_; }
   // One pass of a soak, with the placement and health records that all passes share.
   Evidence of_cycle(int cycle) const;
+  // Drops a later pass's records, but for rank 0's account of the checks, so that a long soak's memory stays flat.
+  void forget_cycle(int cycle);
 
  private:
   RunInfo run_;

@@ -17,6 +17,8 @@ Fields to_fields(const RunInfo& run) {
           {"ports", run.ports},
           {"drill", run.drill},
           {"shared_gpus", run.shared_gpus},
+          {"front_end", run.front_end},
+          {"seed", run.seed},
           {"stall_timeout_s", run.stall_timeout_s}};
 }
 
@@ -37,6 +39,8 @@ RunInfo to_run_info(const Fields& fields) {
           .ports = fields.string("ports"),
           .drill = fields.string("drill"),
           .shared_gpus = fields.flag("shared_gpus"),
+          .front_end = fields.flag("front_end"),
+          .seed = fields.count("seed").value_or(0),
           .stall_timeout_s = fields.number("stall_timeout_s").value_or(0)};
 }
 

@@ -21,6 +21,8 @@ struct RunInfo {
   std::string ports;                      // As given to --ports.
   std::string drill;                      // The faults that --inject planted.
   bool shared_gpus = false;
+  bool front_end = false;  // One of the hpl, burn and nccl commands, which test what they are given and no more.
+  std::uint64_t seed = 0;
   double stall_timeout_s = 0;
 };
 

@@ -14,6 +14,7 @@ struct Judge {
   void (*weigh)(const Evidence& evidence, const Site& site, Findings& findings);
   std::vector<const FindingKind*> kinds;
   std::vector<const Limit*> limits;
+  bool spans_cycles = false;  // It sees a whole soak at once.
 };
 
 Judge placement_judge();
@@ -31,6 +32,7 @@ Judge hpl_judge();
 Judge links_judge();
 Judge collectives_judge();
 Judge combined_judge();
+Judge drift_judge();
 Judge expectations_judge();
 Judge baseline_judge();
 
