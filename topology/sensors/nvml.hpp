@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/reading.hpp"
+#include "topology/device/gpu_device.hpp"
+#include "topology/sensors/pci_link.hpp"
+
+namespace clusterstress {
+
+// Why a GPU holds its clock down. Only the power cap is normal under load.
+struct Throttling {
+  bool power_cap = false;
+  bool hardware_slowdown = false;
+  bool thermal_slowdown = false;
+  bool power_brake = false;
+};
+
+struct GpuSample {
+  Reading<double> temperature_c;
+  Reading<double> memory_temperature_c;
+  Reading<double> power_w;
+  Reading<double> clock_mhz;
+  Reading<double> use_percent;
+  Reading<Throttling> throttling;
+};
+
+struct PowerLimit {
+  Reading<double> enforced_w;
+  Reading<double> default_w;
+};
+
+// What a GPU is, and how it is set up.
+struct GpuCondition {
+  Reading<std::string> serial;
+  Reading<std::string> firmware;
+  Reading<std::uint64_t> memory_bytes;
+  Reading<bool> mig;
+  Reading<bool> ecc;
+  Reading<bool> fabric_ready;  // Unknown where there is no NVLink fabric to join.
+  Reading<std::vector<int>> process_ids;
+};
+
+struct NvLinks {
+  int present = 0;
+  int active = 0;
+};
+
+// Counts that grow when something goes wrong, by name. One that cannot be read is absent.
+using ErrorCounts = std::map<std::string, std::uint64_t>;
+
+// One GPU, as NVML shows it. Any thread may call, and a call to a sick GPU may block.
+class GpuSensors {
+ public:
+  virtual ~GpuSensors() = default;
+
+  virtual const GpuIdentity& identity() const = 0;
+  // The driver can no longer reach it.
+  virtual bool lost() const = 0;
+
+  // The mean over about the last second.
+  virtual Reading<double> power_w() const = 0;
+  virtual PowerLimit power_limit() const = 0;
+  virtual GpuSample sample() const = 0;
+  virtual GpuCondition condition() const = 0;
+  virtual Reading<PciLink> pci_link() const = 0;
+  virtual NvLinks nvlinks() const = 0;
+
+  // ecc_corrected, ecc_uncorrected, rows_remapped, remap_pending, remap_failed, pcie_replays, nvlink_errors,
+  // nvlink_recoveries and nvlinks_down. Older GPUs retire pages, which count as rows.
+  virtual ErrorCounts error_counts() const = 0;
+  // The Xids raised since the last call. The first call starts to listen.
+  virtual Reading<std::vector<int>> take_xids() = 0;
+};
+
+struct NvmlView {
+  std::string driver_version;
+  std::vector<std::shared_ptr<GpuSensors>> gpus;
+  int unreachable_gpus = 0;  // NVML counts these, but cannot say which they are.
+
+  // By UUID or PCI address, since indices differ between NVML and CUDA. Null if there is none.
+  std::shared_ptr<GpuSensors> find(std::string_view uuid_or_pci) const;
+};
+
+// Opens NVML, once for the process, and lists the GPUs that it shows.
+Reading<NvmlView> view_nvml();
+
+// The sensors of one GPU, or why there are none.
+Reading<std::shared_ptr<GpuSensors>> open_gpu_sensors(const GpuIdentity& gpu);
+
+}  // namespace clusterstress
