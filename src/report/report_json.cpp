@@ -1,0 +1,146 @@
+#include "src/report/report_json.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "src/report/json_layout.hpp"
+#include "src/report/rank_json.hpp"
+#include "src/verdict/expectations.hpp"
+
+namespace clusterstress {
+namespace {
+
+// A member of the top object whose array may be too large to hold as text.
+class StreamedArray {
+ public:
+  StreamedArray(AtomicFile& file, std::string_view key) : file_(file) { file_.write(fmt::format(",\n\"{}\": [", key)); }
+
+  void add(std::string_view json) {
+    file_.write(std::exchange(separator_, ",\n  "));
+    file_.write(json);
+  }
+  void close() { file_.write("]"); }
+
+ private:
+  AtomicFile& file_;
+  std::string_view separator_ = "\n  ";
+};
+
+template <class Range, class ToJson>
+void write_array(AtomicFile& file, std::string_view key, const Range& items, ToJson&& to_json) {
+  StreamedArray array(file, key);
+  for (const auto& item : items) array.add(to_json(item));
+  array.close();
+}
+
+std::string run_json(const RunInfo& run) {
+  return json_members({{"id", json_string(run.id)},
+                       {"started", json_string(run.started)},
+                       {"version", json_string(run.version)},
+                       {"command_line", json_string(run.command_line)},
+                       {"profile", json_string(run.profile)},
+                       {"ranks", json_number(run.ranks)},
+                       {"expected_hosts", json_string(run.expected_hosts)},
+                       {"ports", json_string(run.ports)},
+                       {"drill", json_string(run.drill)},
+                       {"shared_gpus", json_flag(run.shared_gpus)},
+                       {"stall_timeout_s", json_number(run.stall_timeout_s)}});
+}
+
+std::string check_json(const CheckResult& check) {
+  return json_members({{"name", json_string(check.name)},
+                       {"outcome", json_string(name_of(check.outcome))},
+                       {"reason", json_string(check.reason)},
+                       {"seconds", json_number(check.seconds)}});
+}
+
+std::string node_json(const NodeResult& node, const std::vector<CheckResult>& checks) {
+  Fields outcomes;
+  for (std::size_t i = 0; i < checks.size(); ++i) outcomes.set(Field(checks[i].name, name_of(node.outcomes[i])));
+  return json_members({{"host", json_string(node.host)},
+                       {"verdict", json_string(name_of(node.verdict))},
+                       {"accepted", json_flag(node.accepted)},
+                       {"checks", json_object(outcomes)}});
+}
+
+std::string finding_json(const Finding& finding) {
+  return json_members({{"severity", json_string(name_of(finding.severity))},
+                       {"code", json_string(finding.code)},
+                       {"check", json_string(finding.check)},
+                       {"hosts", json_strings(finding.hosts)},
+                       {"ranks", json_numbers(finding.ranks)},
+                       {"component", json_string(finding.component)},
+                       {"message", json_string(finding.message)},
+                       {"measured", json_string(finding.measured)},
+                       {"expected", json_string(finding.expected)},
+                       {"action", json_string(finding.action)},
+                       {"identity", json_object(finding.identity)},
+                       {"first_seen_s", json_number(finding.first_seen_s)}});
+}
+
+std::string gap_json(const Gap& gap) {
+  return json_members(
+      {{"check", json_string(gap.check)}, {"host", json_string(gap.host)}, {"reason", json_string(gap.reason)}});
+}
+
+void write_limits(const Limits& limits, AtomicFile& file) {
+  StreamedArray array(file, "limits");
+  for (const Limit* limit : all_limits()) {
+    array.add(json_members({{"name", json_string(limit->name)},
+                            {"value", json_number(limits[*limit])},
+                            {"default", json_number(limit->default_value)}}));
+  }
+  array.close();
+}
+
+// The facts that say what the hardware is. The rest stay in the journals.
+void write_inventory(const Evidence& evidence, AtomicFile& file) {
+  StreamedArray array(file, "inventory");
+  for (const char* kind : {"node", "gpu", "port", "software"}) {
+    for (const Fact& fact : evidence.facts(kind)) {
+      array.add(json_members(
+          {{"kind", json_string(kind)}, {"host", json_string(fact.host)}, {"fields", json_object(fact.fields)}}));
+    }
+  }
+  array.close();
+}
+
+std::string measurement_json(const Measurement& each) {
+  return fmt::format(
+      R"({{"check":{},"metric":{},"value":{},"unit":{},"host":{},"rank":{},"cycle":{},"time_s":{},"labels":{}}})",
+      json_string(each.check), json_string(each.metric), json_number(each.value), json_string(each.unit),
+      json_string(each.host), each.rank, each.cycle, json_number(each.time_s), json_object(each.labels));
+}
+
+void write_measurements(const Evidence& evidence, AtomicFile& file) {
+  StreamedArray array(file, "measurements");
+  for (const auto& [check, metrics] : evidence.all_measurements()) {
+    for (const auto& [metric, measurements] : metrics) {
+      for (const Measurement& measurement : measurements) array.add(measurement_json(measurement));
+    }
+  }
+  array.close();
+}
+
+}  // namespace
+
+void write_report_json(const Report& report, AtomicFile& file) {
+  const Evidence& evidence = *report.evidence;
+  file.write(
+      fmt::format("{{\"schema_version\": {},\n\"verdict\": \"{}\",\n\"complete\": {},\n\"seconds\": {},\n\"run\": {}",
+                  report_schema_version, name_of(report.verdict), report.complete, json_number(report.seconds),
+                  run_json(evidence.run())));
+  write_array(file, "checks", report.checks, check_json);
+  write_array(file, "findings", report.findings, finding_json);
+  write_array(file, "gaps", report.gaps, gap_json);
+  write_array(file, "not_tested", report.not_tested, json_string);
+  write_array(file, "nodes", report.nodes, [&](const NodeResult& node) { return node_json(node, report.checks); });
+  write_limits(report.site.limits, file);
+  write_array(file, "ranks", evidence.ranks(), [](const auto& entry) { return rank_json(entry.second); });
+  write_inventory(evidence, file);
+  write_measurements(evidence, file);
+  file.write("}\n");
+}
+
+}  // namespace clusterstress
