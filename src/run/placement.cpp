@@ -1,27 +1,219 @@
+// One rank of each machine takes the inventory and plans for all. Each rank binds itself and reads back what it got,
+// and that, not the plan, is what the report shows.
 #include "src/run/placement.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
+#include <set>
 
+#include "base/errors.hpp"
+#include "base/text.hpp"
 #include "collectives/world/launch.hpp"
+#include "src/records/record_line.hpp"
+#include "topology/placement/binding.hpp"
 
 namespace clusterstress {
+namespace {
 
-Seat take_seat(const Group& everyone, const Options& options, Recorder& /*recorder*/) {
-  Seat seat{{.rank = everyone.rank(), .host = host_name()}};
-  const std::vector<std::string> hosts = everyone.all_gather(seat.rank.host);
-  seat.rank.local_rank = static_cast<int>(std::count(hosts.begin(), hosts.begin() + everyone.rank(), seat.rank.host));
-  seat.cores = {sched_getcpu()};
-  seat.rank.cpus = std::to_string(seat.cores.front());
-  seat.rank.cores = 1;
-  seat.rank.shares_cpus = true;
-  seat.rank.memory_share_bytes = 4 * GiB / everyone.size();
-  const auto gpus = visible_gpus();
-  if (options.device != DeviceChoice::cpu && gpus.known() && !gpus->empty() &&
-      (options.share_gpus || everyone.leads())) {
-    seat.rank.gpu = gpus->front();
-    seat.rank.gpu_sharers = options.share_gpus ? everyone.size() : 1;
+using VisibleGpus = Reading<std::vector<GpuIdentity>>;
+
+std::string to_text(const Fields& fields) { return to_line(Fact{{}, "seat", fields}); }
+Fields from_text(std::string_view text) { return std::get<Fact>(parse_record(trim(text)).value()).fields; }
+
+// Hosts that run on one kernel are one machine, and share its CPUs, memory and GPUs.
+struct Neighbours {
+  Group machine;
+  int local_rank;
+};
+
+Neighbours find_neighbours(const Group& everyone) {
+  struct Address {
+    std::size_t host;
+    std::size_t machine;
+  };
+  const std::hash<std::string> hash;
+  const Address mine{hash(host_name()), hash(boot_id().empty() ? host_name() : boot_id())};
+  const std::vector<Address> all = everyone.all_gather(mine);
+  const auto first =
+      std::find_if(all.begin(), all.end(), [&](const Address& each) { return each.machine == mine.machine; });
+  const auto before_me = std::count_if(all.begin(), all.begin() + everyone.rank(),
+                                       [&](const Address& each) { return each.host == mine.host; });
+  return {everyone.split(static_cast<int>(first - all.begin())), static_cast<int>(before_me)};
+}
+
+std::vector<Reach> gather_reaches(const Group& machine, const VisibleGpus& visible) {
+  std::vector<std::string> addresses;
+  for (const GpuIdentity& gpu : visible.value_or({})) addresses.push_back(gpu.pci);
+  const std::vector<std::string> cpus = machine.gather(format_cpu_list(reachable_cpus(detect_launch().has_value())));
+  const std::vector<std::string> gpus = machine.gather(join(addresses, ","));
+  const std::vector<std::string> memory = machine.gather(pack(find_memory_rooms()));
+  std::vector<Reach> reaches;
+  for (std::size_t member = 0; member < cpus.size(); ++member) {
+    const std::vector<std::string_view> seen = split(gpus[member], ',');
+    reaches.push_back({parse_cpu_list(cpus[member]), {seen.begin(), seen.end()}, unpack<MemoryRoom>(memory[member])});
+  }
+  return reaches;
+}
+
+// The work of a machine's first rank.
+class Planner {
+ public:
+  Planner(std::vector<Reach> reaches, const Options& options, Recorder& recorder) : reaches_(std::move(reaches)) {
+    for (const Reach& reach : reaches_) {
+      allowed_ |= reach.cpus;
+      visible_gpus_.insert(reach.gpus.begin(), reach.gpus.end());
+    }
+    try {
+      inventory_ = take_inventory();
+    } catch (const SetupError& error) {
+      recorder.note("no_inventory", {{"reason", error.what()}});
+    }
+    // A CPU that hwloc does not know counts as a core.
+    for (const int cpu : members_of(allowed_ & ~inventory_.cpus())) inventory_.cores.push_back({CpuSet().set(cpu)});
+    plan_ = plan_placement(inventory_, reaches_, options.share_gpus);
+  }
+
+  std::vector<std::string> orders() const {
+    std::vector<std::string> texts;
+    for (const Allotment& place : plan_) {
+      texts.push_back(
+          to_text(to_fields(RankInfo{.cpus = format_cpu_list(place.cpus), .numa_nodes = place.numa_nodes})));
+    }
+    return texts;
+  }
+
+  // Each rank's place, given the masks that they read back. The GPU has only its address.
+  std::vector<std::string> places(const std::vector<CpuSet>& masks) const {
+    std::vector<std::uint64_t> numa_bytes;
+    for (const int node : inventory_.numa_nodes) numa_bytes.push_back(numa_free_bytes(node));
+    const std::vector<std::uint64_t> memory = share_memory(inventory_, reaches_, plan_, numa_bytes);
+    const std::vector<bool> shared = find_shared_cores(inventory_, masks);
+    std::vector<std::string> texts;
+    for (std::size_t member = 0; member < plan_.size(); ++member) {
+      Allotment place = plan_[member];
+      place.cpus = masks[member];
+      RankInfo rank = describe_place(inventory_, place,
+                                     place.gpu.empty() ? std::nullopt : std::optional(GpuIdentity{.pci = place.gpu}));
+      rank.memory_share_bytes = memory[member];
+      rank.shares_cpus = shared[member];
+      texts.push_back(to_text(to_fields(rank)));
+    }
+    return texts;
+  }
+
+  std::vector<std::string> core_lists(const std::vector<CpuSet>& masks) const {
+    std::vector<std::string> lists(masks.size());
+    std::transform(masks.begin(), masks.end(), lists.begin(),
+                   [&](const CpuSet& mask) { return pack(inventory_.one_cpu_per_core(mask)); });
+    return lists;
+  }
+
+  Fields node() const {
+    return {
+        {"cpu_model", inventory_.cpu_model},       {"sockets", inventory_.sockets_of(inventory_.cpus()).size()},
+        {"cores", inventory_.cores.size()},        {"numa_nodes", inventory_.numa_nodes.size()},
+        {"memory_bytes", inventory_.memory_bytes}, {"gpus", std::max(inventory_.gpus.size(), visible_gpus_.size())}};
+  }
+
+  // How much of the machine the job's ranks reach and use.
+  Fields coverage() const {
+    CpuSet used;
+    std::set<std::string> unowned = visible_gpus_;
+    for (const Allotment& place : plan_) {
+      used |= place.cpus;
+      unowned.erase(place.gpu);
+    }
+    std::vector<std::string> hidden;
+    for (const BusGpu& gpu : inventory_.gpus) {
+      // Some sandboxes give CUDA other addresses than the bus, so only a shortfall means that a GPU is hidden.
+      const bool falls_short = visible_gpus_.size() < inventory_.gpus.size();
+      if (falls_short && !visible_gpus_.contains(gpu.identity.pci)) hidden.push_back(gpu.identity.pci);
+    }
+    return {{"ranks", plan_.size()},
+            {"ranks_to_cover", std::max<std::size_t>(ranks_to_cover(inventory_, allowed_), visible_gpus_.size())},
+            {"cores", inventory_.cores.size()},
+            {"allowed_cpus", allowed_.count()},
+            {"allowed_cores", inventory_.one_cpu_per_core(allowed_).size()},
+            {"used_cores", inventory_.one_cpu_per_core(used).size()},
+            {"visible_gpus", visible_gpus_.size()},
+            {"unowned_gpus", join({unowned.begin(), unowned.end()}, ",")},
+            {"hidden_gpus", join(hidden, ",")}};
+  }
+
+ private:
+  std::vector<Reach> reaches_;
+  CpuSet allowed_;
+  std::set<std::string> visible_gpus_;
+  Inventory inventory_{.cpu_model = "CPU"};
+  std::vector<Allotment> plan_;
+};
+
+// Collective over the machine. `planner` is there on its first rank.
+Seat bind_and_read_back(const Group& machine, const std::optional<Planner>& planner) {
+  using Texts = std::vector<std::string>;
+  const RankInfo order = to_rank_info(from_text(machine.scatter(planner ? planner->orders() : Texts{})));
+  bind_threads(parse_cpu_list(order.cpus));
+  const std::vector<int> numa_nodes = bind_memory(order.numa_nodes);
+
+  std::vector<CpuSet> masks;
+  for (const std::string& list : machine.gather(format_cpu_list(bound_cpus()))) masks.push_back(parse_cpu_list(list));
+  Seat seat{to_rank_info(from_text(machine.scatter(planner ? planner->places(masks) : Texts{})))};
+  seat.cores = unpack<int>(machine.scatter(planner ? planner->core_lists(masks) : Texts{}));
+  if (!numa_nodes.empty()) seat.rank.numa_nodes = numa_nodes;
+  return seat;
+}
+
+}  // namespace
+
+RankInfo describe_place(const Inventory& inventory, const Allotment& place, const std::optional<GpuIdentity>& gpu) {
+  return {.cpus = format_cpu_list(place.cpus),
+          .cores = static_cast<int>(inventory.one_cpu_per_core(place.cpus).size()),
+          .sockets = inventory.sockets_of(place.cpus),
+          .numa_nodes = place.numa_nodes,
+          .cpu_model = inventory.cpu_model,
+          .gpu = gpu,
+          .gpu_sharers = place.gpu_sharers,
+          .ports = place.ports,
+          .cpu_class = cpu_class_of(inventory, place.cpus, gpu.has_value()),
+          .gpu_class = gpu ? gpu->name : ""};
+}
+
+Seat take_seat(const Group& everyone, const Options& options, Recorder& recorder) {
+  const bool wants_gpus = options.device != DeviceChoice::cpu;
+  VisibleGpus visible = Unknown{"--device cpu was given"};
+  if (wants_gpus) {
+    const Working working(everyone.monitor(), "CUDA's search for GPUs");
+    visible = visible_gpus();
+    everyone.monitor().progress();
+  }
+  const auto [machine, local_rank] = find_neighbours(everyone);
+  std::vector<Reach> reaches = gather_reaches(machine, visible);
+  std::optional<Planner> planner;
+  if (machine.leads()) {
+    const Working working(everyone.monitor(), "hwloc's inventory of the node");
+    planner.emplace(std::move(reaches), options, recorder);
+    everyone.monitor().progress();
+  }
+
+  Seat seat = bind_and_read_back(machine, planner);
+  RankInfo& me = seat.rank;
+  me.rank = everyone.rank();
+  me.host = host_name();
+  me.local_rank = local_rank;
+  me.boot_id = boot_id();
+  if (me.gpu) {
+    me.gpu =
+        *std::find_if(visible->begin(), visible->end(), [&](const GpuIdentity& gpu) { return gpu.pci == me.gpu->pci; });
+    me.gpu_class = me.gpu->name;
+  }
+
+  const Fields node = from_text(machine.broadcast(planner ? to_text(planner->node()) : ""));
+  Fields coverage = from_text(machine.broadcast(planner ? to_text(planner->coverage()) : ""));
+  const bool needs_gpu = wants_gpus && (options.device == DeviceChoice::gpu || node.count("gpus") > 0U);
+  seat.sits_out = needs_gpu && coverage.count("visible_gpus") == 0U;
+  if (local_rank == 0) {
+    if (seat.sits_out) coverage.set(Field("why_no_gpu", visible.known() ? "CUDA shows no device" : visible.reason()));
+    recorder.note("node", node);
+    recorder.note("coverage", coverage.set(Field("wants_gpus", wants_gpus)));
   }
   return seat;
 }

@@ -1,9 +1,179 @@
+// Whether the ranks were placed so that the run tests what it claims to.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
 #include "src/verdict/judges.hpp"
+#include "topology/inventory/cpu_set.hpp"
 
 namespace clusterstress {
+namespace {
+
+constexpr FindingKind gpu_without_rank{"placement.gpu_without_rank", Severity::warn,
+                                       "A node had fewer ranks than GPUs, so some GPUs were not tested.",
+                                       "Start one rank for each GPU."};
+constexpr FindingKind gpu_hidden{
+    "placement.gpu_hidden", Severity::warn, "The PCI bus has a GPU that CUDA showed to no rank, so it was not tested.",
+    "Ask the scheduler for all of the node's GPUs and unset CUDA_VISIBLE_DEVICES. If the GPU stays hidden, see the "
+    "health check's findings."};
+constexpr FindingKind no_usable_gpu{
+    "placement.no_usable_gpu", Severity::setup,
+    "The PCI bus shows an NVIDIA GPU, or --device gpu was given, but CUDA offers none. The CPUs do not stand in.",
+    "Check the driver with nvidia-smi, the job's GPU allocation, and that the build has CUDA (--version). To test only "
+    "the CPUs, pass --device cpu."};
+constexpr FindingKind oversubscribed{"placement.oversubscribed", Severity::warn,
+                                     "A node had more ranks than cores. Results were checked, but the compute speed of "
+                                     "ranks that shared was not judged.",
+                                     "Start no more ranks on a node than it has cores, or allow the job more of them."};
+constexpr FindingKind overlapping_cpus{
+    "placement.overlapping_cpus", Severity::setup,
+    "Ranks ended up on the same CPUs although the job was allowed enough for all.",
+    "Turn the launcher's binding off (mpirun --bind-to none, srun --cpu-bind=none), and check the tasks' cpusets."};
+constexpr FindingKind idle_cores{"placement.idle_cores", Severity::warn,
+                                 "A socket had neither a GPU nor a rank to spare, so its cores were not tested.",
+                                 "Start one more rank for each such socket."};
+constexpr FindingKind same_host_name{"placement.same_host_name", Severity::setup,
+                                     "Several machines have one host name, so a finding could name the wrong one.",
+                                     "Give each node a name of its own."};
+constexpr FindingKind no_inventory{"placement.no_inventory", Severity::setup,
+                                   "hwloc could not read a node's topology, so its ranks were placed blindly.",
+                                   "Run lstopo on the node, and unset any HWLOC_ variables."};
+
+void advise_launch(Finding& finding, const Fact& coverage) {
+  finding.action = fmt::format(
+      "Start {0} ranks on each node: mpirun --map-by ppr:{0}:node --bind-to none clusterstress, or srun "
+      "--ntasks-per-node={0} clusterstress.",
+      coverage.fields.count("ranks_to_cover").value_or(1));
+}
+
+Finding& raise_on_host(const FindingKind& kind, const Fact& fact, std::string message, Findings& findings) {
+  return findings.raise(kind, "placement", {fact.host}, "", std::move(message));
+}
+
+void weigh_gpus(const Fact& coverage, bool applies_load, Findings& findings) {
+  const std::vector<std::string_view> unowned = split(coverage.fields.text("unowned_gpus"), ',');
+  const std::vector<std::string_view> hidden = split(coverage.fields.text("hidden_gpus"), ',');
+  if (!coverage.fields.flag("wants_gpus")) {
+    if (!hidden.empty()) findings.not_tested.emplace_back("GPUs: --device cpu was given");
+    return;
+  }
+  if (coverage.fields.has("why_no_gpu")) {
+    const std::string need =
+        hidden.empty() ? "--device gpu was given" : "the PCI bus shows " + counted(hidden.size(), "NVIDIA GPU");
+    raise_on_host(no_usable_gpu, coverage,
+                  fmt::format("{}, but none can be used: {}", need, coverage.fields.text("why_no_gpu")), findings);
+    return;
+  }
+  if (!applies_load) return;
+
+  const std::size_t visible = coverage.fields.count("visible_gpus").value_or(0);
+  const auto report = [&](const FindingKind& kind, std::size_t count, const char* key, const char* fate) -> Finding& {
+    const std::string message = fmt::format("{} {}: {}", counted(count, "GPU"), fate, coverage.fields.text(key));
+    findings.gaps.push_back({"placement", coverage.host, message});
+    Finding& finding = raise_on_host(kind, coverage, message, findings);
+    finding.measured = counted(visible - std::min(visible, unowned.size()), "GPU") + " tested";
+    finding.expected = counted(visible + hidden.size(), "GPU");
+    return finding;
+  };
+  if (!unowned.empty())
+    advise_launch(report(gpu_without_rank, unowned.size(), "unowned_gpus", "had no rank"), coverage);
+  if (!hidden.empty()) {
+    Finding& finding = report(gpu_hidden, hidden.size(), "hidden_gpus", "could be seen by no rank");
+    // Where each task is shown only its own GPU, too few ranks look like this.
+    if (coverage.fields.count("ranks") < visible + hidden.size()) {
+      advise_launch(finding, coverage);
+      finding.action += fmt::format(" {}", gpu_hidden.action);
+    }
+  }
+}
+
+void weigh_cores(const Fact& coverage, Findings& findings) {
+  const auto count = [&](std::string_view key) { return coverage.fields.count(key).value_or(0); };
+  const bool shares_threads = count("ranks") > count("allowed_cpus");
+  if (count("ranks") > count("allowed_cores")) {
+    const std::string room =
+        shares_threads ? counted(count("allowed_cpus"), "CPU") : counted(count("allowed_cores"), "core");
+    Finding& finding =
+        raise_on_host(oversubscribed, coverage, fmt::format("{} ranks share {}", count("ranks"), room), findings);
+    finding.measured = counted(count("ranks"), "rank");
+    finding.expected = "at most " + counted(count("allowed_cores"), "rank");
+    findings.not_tested.emplace_back("compute speed of ranks that share a core: there are more ranks than cores");
+  }
+  if (count("used_cores") < count("allowed_cores")) {
+    const std::string message =
+        fmt::format("{} of {} cores had no rank", count("allowed_cores") - count("used_cores"), count("allowed_cores"));
+    advise_launch(raise_on_host(idle_cores, coverage, message, findings), coverage);
+    findings.not_tested.push_back("some cores: " + message);
+  }
+  if (count("allowed_cores") < count("cores")) {
+    findings.not_tested.push_back(
+        fmt::format("some cores: the job was allowed {} of a node's {}", count("allowed_cores"), count("cores")));
+  }
+}
+
+CpuSet mask_of(const RankInfo& rank) {
+  try {
+    return parse_cpu_list(rank.cpus);
+  } catch (const SetupError&) {
+    return {};  // A damaged journal.
+  }
+}
+
+void weigh_masks(const Fact& coverage, const std::vector<const RankInfo*>& machine, Findings& findings) {
+  if (coverage.fields.count("ranks").value_or(0) > coverage.fields.count("allowed_cpus").value_or(0)) return;
+  CpuSet used;
+  CpuSet shared;
+  for (const RankInfo* rank : machine) {
+    const CpuSet mask = mask_of(*rank);
+    shared |= used & mask;
+    used |= mask;
+  }
+  std::vector<int> sharers;
+  for (const RankInfo* rank : machine) {
+    if (shared.any() && rank->host == coverage.host && overlap(mask_of(*rank), shared)) sharers.push_back(rank->rank);
+  }
+  if (sharers.empty()) return;
+  const std::string message =
+      fmt::format("ranks share CPUs {} although {} CPUs were allowed for {} ranks", format_cpu_list(shared),
+                  coverage.fields.text("allowed_cpus"), coverage.fields.text("ranks"));
+  raise_on_host(overlapping_cpus, coverage, message, findings).ranks = sharers;
+}
+
+std::string_view machine_of(const RankInfo& rank) { return rank.boot_id.empty() ? rank.host : rank.boot_id; }
+
+void weigh(const Evidence& evidence, const Site& /*site*/, Findings& findings) {
+  std::map<std::string_view, std::vector<const RankInfo*>> machines;
+  std::map<std::string, std::set<std::string_view>> machines_named;
+  for (const auto& [number, rank] : evidence.ranks()) {
+    machines[machine_of(rank)].push_back(&rank);
+    machines_named[rank.host].insert(machine_of(rank));
+  }
+  for (const auto& [host, named] : machines_named) {
+    if (named.size() > 1)
+      findings.raise(same_host_name, "placement", {host}, "", fmt::format("{} machines have this name", named.size()));
+  }
+  for (const Fact& fact : evidence.facts("no_inventory"))
+    raise_on_host(no_inventory, fact, fact.fields.string("reason"), findings);
+
+  // The health check sees a whole node from one rank.
+  const bool applies_load = evidence.run().checks != std::vector<std::string>{"health"};
+  for (const Fact& coverage : evidence.facts("coverage")) {
+    weigh_gpus(coverage, applies_load, findings);
+    if (!applies_load) continue;
+    weigh_cores(coverage, findings);
+    weigh_masks(coverage, machines[machine_of(evidence.rank(coverage.rank))], findings);
+  }
+}
+
+}  // namespace
 
 Judge placement_judge() {
-  return {[](const Evidence&, const Site&, Findings&) {}};
+  return {weigh,
+          {&gpu_without_rank, &gpu_hidden, &no_usable_gpu, &oversubscribed, &overlapping_cpus, &idle_cores,
+           &same_host_name, &no_inventory}};
 }
 
 }  // namespace clusterstress
