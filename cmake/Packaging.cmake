@@ -1,2 +1,3 @@
+include(Version)
 include(GNUInstallDirs)
 install(TARGETS clusterstress)
