@@ -1,37 +1,38 @@
 #include "src/report/report_files.hpp"
 
-#include <fmt/core.h>
-
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "src/report/csv.hpp"
+#include "src/report/prometheus.hpp"
 #include "src/report/report_json.hpp"
+#include "src/report/summary.hpp"
 
 namespace clusterstress {
 
-std::string render_summary(const Report& report, const std::string& /*folder*/) {
-  std::string text = fmt::format("{}\n", name_of(report.verdict));
-  for (const Finding& finding : report.findings) {
-    text += fmt::format("{} {} {}: {}\n", finding.code, join(finding.hosts, ","), finding.component, finding.message);
-  }
-  for (const CheckResult& check : report.checks) {
-    text += fmt::format("{} {} {}\n", check.name, name_of(check.outcome), check.reason);
-  }
-  return text;
+std::string render_summary(const Report& report, const std::string& folder) {
+  return summary_text(Overview(report), Length::screen, folder);
 }
 
 void write_reports(const Report& report, const std::string& folder) {
-  std::string drain;
-  std::string passed;
-  for (const NodeResult& node : report.nodes) {
-    if (node.verdict == Verdict::fail) drain += printable(node.host) + '\n';
-    if (node.accepted) passed += printable(node.host) + '\n';
-  }
-  write_file(folder + "/drain.txt", drain);
-  write_file(folder + "/passed.txt", passed);
-  write_file(folder + "/report.txt", render_summary(report, folder));
+  const Overview overview(report);
   AtomicFile json(folder + "/report.json");
+  AtomicFile drain(folder + "/drain.txt");
+  AtomicFile passed(folder + "/passed.txt");
+  AtomicFile text(folder + "/report.txt");
+  AtomicFile csv(folder + "/measurements.csv");
+  AtomicFile prometheus(folder + "/clusterstress.prom");
+
   write_report_json(report, json);
-  json.commit();
+  for (const NodeResult& node : report.nodes) {
+    if (node.verdict == Verdict::fail) drain.write(printable(node.host) + '\n');
+    if (node.accepted) passed.write(printable(node.host) + '\n');
+  }
+  text.write(summary_text(overview, Length::whole, ""));
+  write_measurements_csv(overview.evidence, csv);
+  prometheus.write(prometheus_text(overview));
+
+  // None replaces its predecessor until all are written, so that a full disk leaves a set that agrees with itself.
+  for (AtomicFile* file : {&json, &drain, &passed, &text, &csv, &prometheus}) file->commit();
 }
 
 }  // namespace clusterstress

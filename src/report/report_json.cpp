@@ -45,6 +45,8 @@ std::string run_json(const RunInfo& run) {
                        {"ports", json_string(run.ports)},
                        {"drill", json_string(run.drill)},
                        {"shared_gpus", json_flag(run.shared_gpus)},
+                       {"front_end", json_flag(run.front_end)},
+                       {"seed", json_string(std::to_string(run.seed))},
                        {"stall_timeout_s", json_number(run.stall_timeout_s)}});
 }
 

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/files.hpp"
+#include "src/records/evidence.hpp"
+
+namespace clusterstress {
+
+// One cell that a spreadsheet shows as text, and never runs as a formula.
+std::string csv_text(std::string_view text);
+
+// A row for each measurement, and a column for each label.
+void write_measurements_csv(const Evidence& evidence, AtomicFile& file);
+
+}  // namespace clusterstress

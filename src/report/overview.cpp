@@ -1,0 +1,165 @@
+#include "src/report/overview.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/statistics.hpp"
+#include "base/text.hpp"
+#include "src/report/wording.hpp"
+
+namespace clusterstress {
+namespace {
+
+using Sample = std::vector<const Measurement*>;
+enum class Worst { lowest, highest };
+
+std::string list_numbers(const std::vector<int>& numbers) {
+  std::string text;
+  for (const int number : numbers) text += fmt::format("{}{}", text.empty() ? "" : ",", number);
+  return text;
+}
+
+Table::Row seat_row(const RankInfo& rank) {
+  return {fmt::format("rank {}", rank.local_rank),
+          rank.cpus + (rank.shares_cpus ? " (shared)" : ""),
+          list_numbers(rank.sockets),
+          list_numbers(rank.numa_nodes),
+          rank.gpu ? rank.gpu->pci + (rank.gpu_sharers > 1 ? " (shared)" : "") : "-",
+          rank.ports.empty() ? "-" : join(rank.ports, ",")};
+}
+
+std::vector<Layout> find_layouts(const Evidence& evidence) {
+  std::map<std::string_view, std::vector<const RankInfo*>> by_host;
+  for (const auto& [number, rank] : evidence.ranks()) by_host[rank.host].push_back(&rank);
+  std::map<std::string, Layout> by_seats;
+  for (const auto& [host, ranks] : by_host) {
+    std::string seats;
+    for (const RankInfo* rank : ranks) seats += join(seat_row(*rank), " ") + '\n';
+    by_seats.try_emplace(seats, Layout{{}, ranks}).first->second.hosts.emplace_back(host);
+  }
+  std::vector<Layout> layouts;
+  layouts.reserve(by_seats.size());
+  for (auto& [seats, layout] : by_seats) layouts.push_back(std::move(layout));
+  std::stable_sort(layouts.begin(), layouts.end(),
+                   [](const Layout& left, const Layout& right) { return left.hosts.size() > right.hosts.size(); });
+  return layouts;
+}
+
+double value_of(const Measurement* measurement) { return std::isfinite(measurement->value) ? measurement->value : 0; }
+
+// The lowest, median and highest values, and where the worst was measured.
+Table::Row spread_row(std::string title, const Sample& sample, Worst worst) {
+  std::vector<double> values(sample.size());
+  std::transform(sample.begin(), sample.end(), values.begin(), value_of);
+  const auto [lowest, highest] = std::minmax_element(values.begin(), values.end());
+  const Measurement& outlier = *sample[(worst == Worst::lowest ? lowest : highest) - values.begin()];
+  const double middle = median(values);
+  const Scale scale = scale_for(outlier.unit, middle);
+  const auto show = [&](double value) { return format_amount(value / scale.divisor); };
+  if (sample.size() == 1) return {std::move(title), "", show(middle), "", scale.unit};
+  const std::string part =
+      outlier.labels.has("port") ? outlier.labels.string("port") : fmt::format("rank {}", outlier.rank);
+  return {std::move(title), show(*lowest), show(middle), show(*highest), scale.unit, outlier.host + ' ' + part};
+}
+
+Table spread_table(std::string title) {
+  return {std::move(title), "lrrrll", {"", "lowest", "median", "highest", "", "worst"}};
+}
+
+// Takes turns among the checks until `most` are chosen.
+std::vector<const LikeRates*> fair_share(const std::vector<LikeRates>& rates, std::size_t most) {
+  std::map<std::string_view, std::size_t> turns;
+  std::vector<std::pair<std::size_t, const LikeRates*>> queue;
+  queue.reserve(rates.size());
+  for (const LikeRates& group : rates) queue.emplace_back(turns[group.check]++, &group);
+  std::sort(queue.begin(), queue.end());
+  queue.resize(std::min(most, queue.size()));
+  std::vector<const LikeRates*> chosen(queue.size());
+  std::transform(queue.begin(), queue.end(), chosen.begin(), [](const auto& entry) { return entry.second; });
+  std::sort(chosen.begin(), chosen.end());
+  return chosen;
+}
+
+// Each rank's highest reading in any check.
+Sample peaks_of(const Evidence& evidence, std::string_view metric) {
+  std::map<int, const Measurement*> peaks;
+  for (const auto& [check, metrics] : evidence.all_measurements()) {
+    for (const Measurement& each : evidence.measurements(check, metric)) {
+      const Measurement*& peak = peaks.try_emplace(each.rank, &each).first->second;
+      if (each.value > peak->value) peak = &each;
+    }
+  }
+  Sample sample;
+  for (const auto& [rank, peak] : peaks) sample.push_back(peak);
+  return sample;
+}
+
+Sample readings_in(const Evidence& evidence, std::string_view check, std::string_view metric) {
+  Sample sample;
+  for (const Measurement& each : evidence.measurements(check, metric)) sample.push_back(&each);
+  return sample;
+}
+
+}  // namespace
+
+Overview::Overview(const Report& judged)
+    : report(judged),
+      evidence(*judged.evidence),
+      rates(group_like_rates(evidence, Ports::together)),
+      layouts(find_layouts(evidence)) {}
+
+Scale scale_for(const std::string& unit, double typical) {
+  if (unit == "GFLOP/s" && typical >= 1e7) return {"PFLOP/s", 1e6};
+  if (unit == "GFLOP/s" && typical >= 1e4) return {"TFLOP/s", 1e3};
+  return {unit};
+}
+
+Table rates_table(const Overview& overview, std::size_t most_rows) {
+  std::set<std::string_view> cpu_classes;
+  std::set<std::string_view> gpu_classes;
+  for (const LikeRates& group : overview.rates) (group.on_gpu ? gpu_classes : cpu_classes).insert(group.hardware);
+  const RunInfo& run = overview.evidence.run();
+  const bool hpl_is_short = run.profile != "acceptance" && !run.front_end;
+
+  Table table = spread_table("Rates");
+  for (const LikeRates* group : fair_share(overview.rates, most_rows)) {
+    std::string title = (group->check == "combined" ? "combined: " : "") + group->title();
+    if (!group->on_gpu && !gpu_classes.empty()) title += " on CPUs";
+    if ((group->on_gpu ? gpu_classes : cpu_classes).size() > 1) title += ", " + group->hardware;
+    if (group->check == "hpl" && hpl_is_short) title += " (time-limited)";
+    table.rows.push_back(spread_row(title, group->members, is_latency(group->unit) ? Worst::highest : Worst::lowest));
+  }
+  if (const std::size_t left_out = overview.rates.size() - table.rows.size()) {
+    table.notes.push_back(fmt::format("and {} more in report.txt", left_out));
+  }
+  return table;
+}
+
+Table sensors_table(const Overview& overview) {
+  Table table = spread_table("Temperatures and power");
+  const auto add = [&](const char* title, const Sample& sample, Worst worst) {
+    if (!sample.empty()) table.rows.push_back(spread_row(title, sample, worst));
+  };
+  add("GPU at its hottest", peaks_of(overview.evidence, "gpu_temperature"), Worst::highest);
+  add("CPU at its hottest", peaks_of(overview.evidence, "cpu_temperature"), Worst::highest);
+  add("GPU power in the burn", readings_in(overview.evidence, "burn", "gpu_power"), Worst::lowest);
+  add("GPU clock in the burn", readings_in(overview.evidence, "burn", "gpu_clock"), Worst::lowest);
+  return table;
+}
+
+Table pinning_table(const Layout& layout, std::size_t most_rows) {
+  Table table{
+      "Pinning on " + brief_host_list(layout.hosts, 24), "llllll", {"", "CPUs", "socket", "NUMA", "GPU", "ports"}};
+  for (const RankInfo* rank : layout.ranks) {
+    if (table.rows.size() < most_rows) table.rows.push_back(seat_row(*rank));
+  }
+  if (const std::size_t left_out = layout.ranks.size() - table.rows.size()) {
+    table.notes.push_back(fmt::format("and {} more in report.txt", left_out));
+  }
+  return table;
+}
+
+}  // namespace clusterstress

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "src/report/table.hpp"
+#include "src/verdict/like_measurements.hpp"
+#include "src/verdict/report.hpp"
+
+namespace clusterstress {
+
+// Nodes whose ranks sit alike.
+struct Layout {
+  std::vector<std::string> hosts;
+  std::vector<const RankInfo*> ranks;  // Those of the first host.
+};
+
+// What the printers draw from millions of records, worked out once. It must not outlive the report.
+struct Overview {
+  explicit Overview(const Report& judged);
+
+  const Report& report;
+  const Evidence& evidence;
+  std::vector<LikeRates> rates;
+  std::vector<Layout> layouts;  // The commonest first.
+};
+
+// A unit that keeps a rate's figures short, and what to divide by.
+struct Scale {
+  std::string unit;
+  double divisor = 1;
+};
+Scale scale_for(const std::string& unit, double typical);
+
+// Where there are more than `most_rows`, each check keeps a fair share.
+Table rates_table(const Overview& overview, std::size_t most_rows);
+Table sensors_table(const Overview& overview);
+Table pinning_table(const Layout& layout, std::size_t most_rows);
+
+}  // namespace clusterstress

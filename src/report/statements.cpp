@@ -1,0 +1,160 @@
+#include "src/report/statements.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+
+#include "base/host_list.hpp"
+#include "base/text.hpp"
+#include "src/report/wording.hpp"
+
+namespace clusterstress {
+namespace {
+
+constexpr std::size_t host_list_columns = 48;
+
+std::size_t count_findings(const Report& report, Severity severity) {
+  return std::count_if(report.findings.begin(), report.findings.end(),
+                       [&](const Finding& finding) { return finding.severity == severity; });
+}
+
+std::string pass_headline(const Report& report) {
+  const std::size_t warnings = count_findings(report, Severity::warn);
+  const std::string nodes =
+      report.nodes.size() == 1 ? report.nodes.front().host : "All " + count_of(report.nodes.size(), "node");
+  return nodes + " passed" + (warnings == 0 ? "" : ", with " + count_of(warnings, "warning"));
+}
+
+std::string fail_headline(const Report& report) {
+  const std::vector<std::string> hosts = hosts_with(report, Verdict::fail);
+  if (hosts.empty()) return "Hardware is at fault, but no single node can be blamed";
+  if (report.nodes.size() == 1) return hosts.front() + " is at fault";
+  return fmt::format("{} of {} {} at fault: {}", format_count(hosts.size()), count_of(report.nodes.size(), "node"),
+                     hosts.size() == 1 ? "is" : "are", brief_host_list(hosts, host_list_columns));
+}
+
+// Slurm knows a node by its short name.
+std::string scheduler_name(const std::string& host) {
+  const bool is_address = host.find_first_not_of("0123456789.") == std::string::npos;
+  return is_address ? host : host.substr(0, host.find('.'));
+}
+
+std::vector<Gap> gaps_and_unfinished_checks(const Report& report) {
+  std::vector<Gap> gaps = report.gaps;
+  for (const CheckResult& check : report.checks) {
+    const auto explains = [&](const Gap& gap) { return gap.check == check.name; };
+    if (check.outcome == Outcome::incomplete && std::none_of(gaps.begin(), gaps.end(), explains)) {
+      gaps.push_back({check.name, "", check.reason});
+    }
+  }
+  return gaps;
+}
+
+}  // namespace
+
+std::string in_capitals(std::string_view word) {
+  std::string capitals(word);
+  for (char& letter : capitals) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  return capitals;
+}
+
+std::vector<std::string> hosts_with(const Report& report, Verdict verdict) {
+  std::vector<std::string> hosts;
+  for (const NodeResult& node : report.nodes) {
+    if (node.verdict == verdict) hosts.push_back(node.host);
+  }
+  return hosts;
+}
+
+std::string headline(const Report& report) {
+  switch (report.verdict) {
+    case Verdict::pass: return pass_headline(report);
+    case Verdict::fail: return fail_headline(report);
+    case Verdict::setup: return "The set-up needs correcting. No hardware is blamed, so drain nothing";
+    case Verdict::incomplete: break;
+  }
+  return "No fault was found, but not everything that was asked for was tested";
+}
+
+std::string describe_run(const Report& report) {
+  const Evidence& evidence = *report.evidence;
+  std::set<std::string_view> hosts;
+  std::set<std::pair<std::string_view, std::string_view>> gpus;
+  for (const auto& [number, rank] : evidence.ranks()) {
+    hosts.insert(rank.host);
+    if (rank.gpu) gpus.emplace(rank.host, rank.gpu->pci);
+  }
+  const bool tally = report.verdict != Verdict::pass && report.nodes.size() > 1;
+  return fmt::format(
+      "{}{} and {} on {}, {}{}.", tally ? format_count(hosts_with(report, Verdict::pass).size()) + " passed. " : "",
+      count_of(evidence.ranks().size(), "rank"), gpus.empty() ? "no GPU" : count_of(gpus.size(), "GPU"),
+      count_of(hosts.size(), "node"), evidence.run().front_end ? "" : evidence.run().profile + " profile, ",
+      format_duration(report.seconds) + (evidence.cycles() > 1 ? " in " + count_of(evidence.cycles(), "cycle") : ""));
+}
+
+std::vector<std::string> cautions(const Report& report) {
+  const RunInfo& run = report.evidence->run();
+  std::vector<std::string> lines;
+  if (!run.drill.empty()) lines.push_back("This was a drill, and accepts no node. Planted: " + run.drill);
+  if (run.shared_gpus) lines.emplace_back("Ranks shared GPUs: this tests correctness only, and accepts no node.");
+  if (!report.complete) lines.emplace_back("The run had not reached its end when this was written.");
+  return lines;
+}
+
+std::string drain_command(const Report& report) {
+  std::vector<std::string> hosts = hosts_with(report, Verdict::fail);
+  if (hosts.empty()) return "";
+  std::transform(hosts.begin(), hosts.end(), hosts.begin(), scheduler_name);
+  std::set<std::string_view> codes;
+  for (const Finding& finding : report.findings) {
+    if (finding.severity == Severity::fail && !finding.hosts.empty()) codes.insert(finding.code);
+  }
+  const std::string reason = fmt::format("clusterstress: {}", codes.size() == 1 ? *codes.begin() : "see its report");
+  return fmt::format("scontrol update NodeName={} State=DRAIN Reason={}", shell_word(compress_host_list(hosts)),
+                     shell_word(reason));
+}
+
+std::string culprit_of(const Finding& finding) {
+  std::string text(trim(brief_host_list(finding.hosts, host_list_columns) + ' ' + finding.component));
+  if (finding.ranks.size() == 1) text += fmt::format(" (rank {})", finding.ranks.front());
+  if (finding.ranks.size() > 1) text += fmt::format(" ({})", count_of(finding.ranks.size(), "rank"));
+  return text;
+}
+
+std::string evidence_for(const Finding& finding) {
+  std::vector<std::string> parts;
+  if (!finding.measured.empty()) parts.push_back("measured " + finding.measured);
+  if (!finding.expected.empty()) parts.push_back("expected " + finding.expected);
+  if (finding.first_seen_s >= 1) parts.push_back("first seen after " + format_duration(finding.first_seen_s));
+  if (parts.empty()) return "";
+  const std::string text = join(parts, "; ");
+  return in_capitals(text.substr(0, 1)) + text.substr(1) + '.';
+}
+
+std::vector<std::string> describe_gaps(const Report& report) {
+  struct Extent {
+    std::string_view reason;
+    std::vector<std::string> checks;
+    std::set<std::string> hosts;
+  };
+  std::vector<Extent> extents;
+  std::map<std::string_view, std::size_t> by_reason;
+  const std::vector<Gap> gaps = gaps_and_unfinished_checks(report);
+  for (const Gap& gap : gaps) {
+    const auto [entry, is_new] = by_reason.try_emplace(gap.reason, extents.size());
+    Extent& extent = is_new ? extents.emplace_back(Extent{gap.reason}) : extents[entry->second];
+    if (std::count(extent.checks.begin(), extent.checks.end(), gap.check) == 0) extent.checks.push_back(gap.check);
+    if (!gap.host.empty()) extent.hosts.insert(gap.host);
+  }
+  std::vector<std::string> lines;
+  for (const Extent& extent : extents) {
+    const std::string hosts = brief_host_list({extent.hosts.begin(), extent.hosts.end()}, host_list_columns);
+    lines.push_back(
+        fmt::format("{}{}: {}", join(extent.checks, ", "), hosts.empty() ? "" : " on " + hosts, extent.reason));
+  }
+  return lines;
+}
+
+}  // namespace clusterstress

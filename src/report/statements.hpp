@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "src/verdict/report.hpp"
+
+namespace clusterstress {
+
+// The sentences that the text and the page both say. Outside text in them is still raw.
+
+// "PASS", "FAIL", "WARN" and so on.
+std::string in_capitals(std::string_view word);
+
+std::vector<std::string> hosts_with(const Report& report, Verdict verdict);
+
+// What follows the verdict: "2 of 256 nodes are at fault: node[017,203]".
+std::string headline(const Report& report);
+// "254 passed. 2,048 ranks and 2,048 GPUs on 256 nodes, standard profile, 5 min 12 s."
+std::string describe_run(const Report& report);
+// Why the verdict means less than it seems to: a drill, shared GPUs, a run that was cut short.
+std::vector<std::string> cautions(const Report& report);
+
+// Empty where no node is at fault.
+std::string drain_command(const Report& report);
+
+// "node017 GPU 0000:5f:00.0 (rank 131)". Empty for a fault without an address.
+std::string culprit_of(const Finding& finding);
+// "Measured 41 GB/s, expected 48 GB/s. First seen after 7 h 3 min." May be empty.
+std::string evidence_for(const Finding& finding);
+
+// One line for each reason, with its checks and hosts.
+std::vector<std::string> describe_gaps(const Report& report);
+
+}  // namespace clusterstress

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "src/report/overview.hpp"
+
+namespace clusterstress {
+
+enum class Length {
+  screen,  // About as long for any size of cluster.
+  whole,   // With every finding.
+};
+
+std::string summary_text(const Overview& overview, Length length, const std::string& folder);
+
+}  // namespace clusterstress
