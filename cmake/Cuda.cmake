@@ -30,10 +30,13 @@ set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
 enable_language(CUDA)
 set(with_cuda 1)
 
-find_path(NVML_INCLUDE_DIR nvml.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV NVML_INCLUDE_DIR)
+# Where the toolkit lacks the header, jobscripts/install-dependencies fetches it into the user's cache.
+file(GLOB fetched_nvml $ENV{XDG_CACHE_HOME}/clusterstress/nvml/targets/*/include
+                       $ENV{HOME}/.cache/clusterstress/nvml/targets/*/include)
+find_path(NVML_INCLUDE_DIR nvml.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV NVML_INCLUDE_DIR PATHS ${fetched_nvml})
 if(NOT NVML_INCLUDE_DIR)
   message(FATAL_ERROR "This CUDA toolkit has no nvml.h. Install cuda-nvml-dev (from NVIDIA or conda-forge) and pass "
-                      "-DNVML_INCLUDE_DIR=FOLDER, or run jobscripts/quickstart.")
+                      "-DNVML_INCLUDE_DIR=FOLDER, or run jobscripts/install-dependencies.")
 endif()
 add_library(nvml_header INTERFACE IMPORTED)
 target_include_directories(nvml_header INTERFACE ${NVML_INCLUDE_DIR})

@@ -1,0 +1,164 @@
+# shellcheck shell=bash
+# What the job scripts share. A script fills `hosts`, calls prepare, and then run_once or run_acceptance, which exit
+# with the verdict. docs/acceptance.md lists the CLUSTERSTRESS_ variables that a site can set.
+set +e -uo pipefail # A launcher's status means little, so each step looks at what came of it.
+scripts=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
+# shellcheck source=jobscripts/launchers.sh
+source "$scripts/launchers.sh"
+
+readonly pass=0 fail=1 setup=2 incomplete=3
+readonly most_launches_at_once=64
+
+hosts=()              # As the launcher knows them. Those that drop out are removed.
+declare -A name_of=() # What each calls itself, which is what the reports say.
+expected_hosts=''     # All of them, by those names.
+options=()            # For the run over all hosts.
+screen_options=()     # Those that also make sense for one node alone.
+output='' ranks_per_node=0 has_gpus=0 stall_timeout_s=120
+
+say() { printf '== %s\n' "$*"; }
+
+stop() {
+  printf 'clusterstress: %s\n' "$*" >&2
+  exit $setup
+}
+
+commas() { (IFS=, && echo "$*"); }
+
+load_modules() {
+  [[ -n ${CLUSTERSTRESS_MODULES:-} ]] || return 0
+  local start modules
+  read -ra modules <<<"${CLUSTERSTRESS_MODULES//,/ }"
+  set +u # Module systems use unset variables.
+  for start in /etc/profile.d/{z00_lmod,lmod,modules}.sh; do
+    # shellcheck disable=SC1090
+    if ! command -v module >/dev/null && [[ -f $start ]]; then source "$start"; fi
+  done
+  module load "${modules[@]}" || stop "cannot load the modules in CLUSTERSTRESS_MODULES: ${modules[*]}"
+  set -u
+}
+
+# Sets `program`: the one named, the one beside these scripts in a checkout or an installation, or the one on the PATH.
+find_program() {
+  local candidate candidates=("$scripts/../build/clusterstress" "$scripts/../../../bin/clusterstress" clusterstress)
+  [[ -z ${CLUSTERSTRESS:-} ]] || candidates=("$CLUSTERSTRESS")
+  for candidate in "${candidates[@]}"; do
+    program=$(command -v "$candidate") && break
+  done
+  [[ -n $program ]] || stop "cannot find the program. Build it, load its module, or set CLUSTERSTRESS to its path."
+  program=$(realpath "$program")
+  versions=$("$program" --version 2>&1) || stop "$versions"$'\n'"$(advice_on <<<"$versions")"
+}
+
+read_options() {
+  local profile=$1 words=() word
+  for word in "${@:2}"; do
+    if [[ $word == --*=* ]]; then words+=("${word%%=*}" "${word#*=}"); else words+=("$word"); fi
+  done
+  set -- "${words[@]}"
+  while (($# > 0)); do
+    case $1 in
+      --output) output=${2:-} ;;
+      --profile) profile=${2:-} ;;
+      --expect-hosts) expected_hosts=${2:-} ;;
+      --config | --checks | --skip | --device | --ports | --precisions | --time-scale | --stall-timeout | --sysfs-root | --kernel-log)
+        options+=("${@:1:2}") screen_options+=("${@:1:2}")
+        if [[ $1 == --stall-timeout && ${2:-} =~ ^[1-9][0-9]*$ ]]; then stall_timeout_s=$2; fi
+        ;;
+      --share-gpus) screen_options+=("$1") ;&
+      *) options+=("$1") && shift && continue ;;
+    esac
+    shift 2 || stop "$1 needs a value"
+  done
+  options=(--profile "$profile" "${options[@]}")
+  # The program says what is wrong with an option once, here, rather than once for each node.
+  "$program" "${options[@]}" --list >/dev/null || exit $setup
+  output=$(realpath -m "${output:-clusterstress-$(date +%Y%m%d-%H%M%S)${SLURM_JOB_ID:+-$SLURM_JOB_ID}}")
+  [[ -z $(ls -A "$output" 2>/dev/null) ]] || stop "$output is not empty, and an earlier run is never overwritten"
+  logs=$(mktemp -d) || exit $setup
+  trap 'rm -rf "$logs"' EXIT
+}
+
+# Runs a function for each host, many at a time.
+on_each_host() {
+  local host running=0
+  for host in "${hosts[@]}"; do
+    ((running++ < most_launches_at_once)) || wait -n
+    "$1" "$host" &
+  done
+  wait
+}
+
+ask_for_plan() {
+  time_limit_s=120 launch 1 "$1" plan --json >"$logs/$1.plan" 2>"$logs/$1.errors"
+}
+
+# Learns each host's name and how many ranks cover it, and drops those that do not answer.
+survey_hosts() {
+  local host ranks answering=() silent=()
+  on_each_host ask_for_plan
+  for host in "${hosts[@]}"; do
+    ranks=$(grep -c '"rank":' "$logs/$host.plan")
+    name_of[$host]=$(sed -n 's/.*"host": *"\([^"]*\)".*/\1/p;T;q' "$logs/$host.plan")
+    if ((ranks > 0)); then answering+=("$host"); else silent+=("$host") name_of[$host]=$host; fi
+    # The most, since a node that has lost a GPU asks for too few.
+    ((ranks <= ranks_per_node)) || ranks_per_node=$ranks
+    if grep -q '"gpu": *{' "$logs/$host.plan"; then has_gpus=1; fi
+  done
+  if ((${#silent[@]} > 0)); then
+    say "The program does not start on $(commas "${silent[@]}"). From ${silent[0]}:"
+    cat "$logs/${silent[0]}".{plan,errors} | tee "$logs/refusal" >&2
+    ((${#answering[@]} > 0)) || stop "$(advice_on <"$logs/refusal")"
+  fi
+  hosts=("${answering[@]}")
+  ranks_per_node=${CLUSTERSTRESS_RANKS_PER_NODE:-${SLURM_NTASKS_PER_NODE:-$ranks_per_node}}
+  [[ $ranks_per_node =~ ^[1-9][0-9]*$ ]] || stop "the ranks for each node must be a number, not \"$ranks_per_node\""
+}
+
+# prepare DEFAULT_PROFILE [OPTION...]
+prepare() {
+  load_modules
+  find_program
+  read_options "$@"
+  choose_launcher
+  survey_hosts
+  expected_hosts=${expected_hosts:-$(commas "${name_of[@]}")}
+}
+
+# The verdict in a folder's report.json as an exit status, after rebuilding the report of a run that was cut short.
+verdict_of() {
+  if ! is_complete "$1"; then
+    [[ -n $(ls -A "$1" 2>/dev/null) ]] || return $setup
+    say "The run did not reach its end. Judging the journals that it left"
+    "$program" report "$1"
+    return
+  fi
+  case $(grep -o -m1 '"verdict": *"[a-z]*"' "$1/report.json" | head -1) in
+    *'"pass"') return $pass ;;
+    *'"fail"') return $fail ;;
+    *'"setup"') return $setup ;;
+    *) return $incomplete ;;
+  esac
+}
+
+is_complete() { grep -qs -m1 '"complete": *true' "$1/report.json"; }
+
+# run_into FOLDER HOST_LIST [OPTION...]: one launch, whose verdict is the status.
+run_into() {
+  local errors=$logs/${1##*/}.launcher
+  { launch "$ranks_per_node" "$2" --output "$1" "${@:3}" 2>&1 >&3 | tee "$errors" >&2; } 3>&1
+  [[ -n $(ls -A "$1" 2>/dev/null) ]] || advice_on <"$errors" >&2
+  verdict_of "$1"
+}
+
+run_once() {
+  say "Testing ${#hosts[@]} node(s) with $ranks_per_node rank(s) on each"
+  run_into "$output" "$(commas "${hosts[@]}")" --expect-hosts "$expected_hosts" "${options[@]}"
+  exit
+}
+
+# Sets `hosts` to the nodes of this Slurm job.
+take_allocation() {
+  [[ -n ${SLURM_JOB_NODELIST:-} ]] || stop "submit this script with sbatch, or use run-hostfile where there is no Slurm"
+  mapfile -t hosts < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
+}
