@@ -1,0 +1,19 @@
+#include "collectives/communicator/communicator.hpp"
+
+#include "base/build.hpp"
+#include "collectives/communicator/implementations.hpp"
+
+namespace clusterstress {
+
+std::unique_ptr<Communicator> make_communicator(const Group& group, Device& device, bool shared_gpus) {
+  if (group.size() == 1) return make_lone_communicator(group.monitor(), device.is_gpu() ? "nccl" : "mpi");
+  if constexpr (built_with_cuda) {
+    if (device.is_gpu()) {
+      device.attach_thread();
+      return make_nccl_communicator(group, shared_gpus);
+    }
+  }
+  return make_mpi_communicator(group);
+}
+
+}  // namespace clusterstress
