@@ -1,7 +1,156 @@
+// The burn behind gpu-burn's command line.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "collectives/world/launch.hpp"
+#include "src/checks/burn.hpp"
+#include "src/checks/catalogue.hpp"
+#include "src/cli/burn_lines.hpp"
 #include "src/cli/commands.hpp"
+#include "src/cli/run_options.hpp"
+#include "src/report/report_files.hpp"
+#include "src/run/job.hpp"
+#include "topology/sensors/nvml.hpp"
 
 namespace clusterstress {
+namespace {
 
-int burn_command(const Arguments& /*arguments*/) { throw SetupError("this build has no burn command"); }
+constexpr const char* examples = R"(Examples:
+  clusterstress burn -d 3600        Every GPU of this node in fp64, for an hour
+  clusterstress burn -tc -i 2 60    The tensor cores of GPU 2, for a minute
+  srun clusterstress burn 600       One rank for each GPU of a cluster, judged against each other
+
+Exit status: 0 all OK, 1 something is FAULTY, 2 usage or set-up, 3 incomplete. Standard error says why.)";
+
+struct Request {
+  bool doubles = false;
+  bool tensor_cores = false;
+  bool list = false;
+  double memory_share = gpu_memory_share;
+  std::optional<std::size_t> memory_bytes;
+  std::optional<int> gpu;
+
+  // In the order of preference. Tensor cores before Ampere have fp16 alone.
+  std::vector<Precision> precisions() const {
+    if (doubles) return {Precision::fp64};
+    if (tensor_cores) return {Precision::tf32, Precision::fp16, Precision::fp32};
+    return {Precision::fp32};
+  }
+};
+
+void add_flags(CommandLine& line, Request& request, Options& options) {
+  line.option("seconds", "SECONDS", "How long to burn (default 10)",
+              [&](auto& text) { options.burn_time = parse_duration(text); });
+  line.flag("-d", request.doubles, "Use fp64 in place of fp32");
+  line.flag("--tc", request.tensor_cores, "Or -tc. Use the tensor cores: tf32, or fp16 before Ampere");
+  line.option("-m", "MB|N%", "How much memory to use (default 90% of what is free)", [&](const std::string& text) {
+    request.memory_bytes.reset();
+    if (text.ends_with('%')) {
+      request.memory_share = number_in(text.substr(0, text.size() - 1), 1.0, 100.0) / 100;
+    } else {
+      request.memory_bytes = MiB * number_in<std::size_t>(text, 8, 1 << 30);
+    }
+  });
+  line.option("-i", "GPU", "Burn only the GPU of this number",
+              [&](auto& text) { request.gpu = number_in(text, 0, 1023); });
+  line.flag("-l", request.list, "List the GPUs");
+  line.option("-c", "FILE", "Ignored: the comparison is built in", [](auto&) {});
+  line.option("--stts", "T", "Or -stts. Ignored: see --stall-timeout", [](auto&) {});
+}
+
+void list_gpus() {
+  const auto gpus = visible_gpus();
+  if (!gpus.known() || gpus->empty()) throw SetupError("CUDA shows no GPU: " + (gpus.known() ? "none" : gpus.reason()));
+  for (std::size_t number = 0; number < gpus->size() && speaks_for_the_job(); ++number) {
+    const GpuIdentity& gpu = (*gpus)[number];
+    const auto sensors = open_gpu_sensors(gpu);
+    const Reading<std::uint64_t> bytes = sensors.known() ? (*sensors)->condition().memory_bytes : Unknown{};
+    fmt::print("ID {}: {}, {}MB\n", number, gpu.name,
+               (bytes.known() ? *bytes : open_gpu(gpu)->free_bytes()) / 1'000'000);
+  }
+}
+
+// Before CUDA starts, so that placement and the sensors take the same GPU, and the others get no context.
+void hide_gpus_other_than(int number) {
+  const std::string visible = environment_variable("CUDA_VISIBLE_DEVICES");
+  const std::vector<std::string_view> names = split(visible, ',');
+  if (std::getenv("CUDA_VISIBLE_DEVICES") != nullptr && number >= std::ssize(names)) {
+    throw SetupError(fmt::format("-i: CUDA_VISIBLE_DEVICES shows {}", counted(names.size(), "GPU")));
+  }
+  setenv("CUDA_VISIBLE_DEVICES", (names.empty() ? std::to_string(number) : std::string(names[number])).c_str(), 1);
+}
+
+// The only rank of a job drives every GPU that it can see. One that will not open must not keep the others cold.
+void add_every_gpu(const CheckContext& context, const Request& request, std::vector<std::unique_ptr<Device>>& opened,
+                   std::vector<BurnSubject>& subjects) {
+  int number = request.gpu.value_or(0);
+  for (const GpuIdentity& gpu : visible_gpus().value_or({})) {
+    context.recorder.note("burn_gpu", {{"component", gpu_component(gpu.pci)}, {"number", number++}});
+    try {
+      Device& device = gpu == context.station.me.gpu ? *context.station.gpu : *opened.emplace_back(open_gpu(gpu));
+      subjects.push_back(gpu_subject(context, device, gpu, request.memory_share));
+    } catch (const DeviceError& error) {
+      context.recorder.note("burn_failure", {{"component", gpu_component(gpu.pci)}, {"message", error.what()}});
+    }
+    context.monitor.progress();
+  }
+}
+
+void burn_as_asked(const CheckContext& context, const Request& request) {
+  const Station& station = context.station;
+  std::vector<std::unique_ptr<Device>> opened;
+  std::vector<BurnSubject> subjects;
+  context.attempt("the burn's set-up", [&] {
+    if (context.options.device == DeviceChoice::cpu) {
+      subjects.push_back(cpu_subject(context, std::min(request.memory_share, host_memory_share)).value());
+    } else if (station.gpu && station.roster.size() == 1) {
+      add_every_gpu(context, request, opened, subjects);
+    } else if (station.gpu) {
+      subjects.push_back(gpu_subject(context, *station.gpu, station.me.gpu.value(), request.memory_share));
+    }
+    for (BurnSubject& subject : subjects) {
+      const std::size_t free_bytes = subject.device->free_bytes();
+      if (request.memory_bytes > free_bytes) {
+        const std::string component = subject.component;
+        subjects.clear();
+        throw SetupError(fmt::format("-m: {} has only {} MB free", component, free_bytes / MiB));
+      }
+      subject.setup.memory_bytes = request.memory_bytes.value_or(subject.setup.memory_bytes);
+      subject.setup.precisions = request.precisions();
+    }
+  });
+  run_burn(context, std::move(subjects), 1);
+}
+
+}  // namespace
+
+int burn_command(const Arguments& arguments) {
+  Request request;
+  Job job{.options = {.burn_time = Seconds(10)}, .checks = {burn_check()}, .is_front_end = true};
+  CommandLine line("clusterstress burn", "Burns GPUs with gpu-burn's flags, and checks every result bit for bit.",
+                   examples);
+  add_flags(line, request, job.options);
+  add_job_options(line, job.options);
+  Arguments respelt = arguments;  // CLI11 would read -tc as -t -c.
+  for (std::string& word : respelt) {
+    if (word == "-tc" || word.starts_with("-stts")) word = word.size() > 5 ? "--stts=" + word.substr(5) : '-' + word;
+  }
+  if (!line.parse(respelt)) return 0;
+  if (request.list) {
+    list_gpus();
+    return 0;
+  }
+  if (request.gpu) hide_gpus_other_than(*request.gpu);
+  if (job.options.device == DeviceChoice::automatic) job.options.device = DeviceChoice::gpu;
+
+  job.checks.front().run = [&](const CheckContext& context) { burn_as_asked(context, request); };
+  job.present = [](const Report& report, const std::string& folder) {
+    if (report.verdict != Verdict::pass) fmt::print(stderr, "{}", render_summary(report, folder));
+    fmt::print("{}", render_burn_lines(report));
+  };
+  return run_job(job);
+}
 
 }  // namespace clusterstress

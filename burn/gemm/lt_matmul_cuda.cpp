@@ -1,0 +1,142 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "base/narrow.hpp"
+#include "burn/gemm/lt_matmul.hpp"
+#include "topology/device/cublas.hpp"
+#include "topology/device/cuda.hpp"
+
+namespace clusterstress {
+namespace {
+
+constexpr std::size_t workspace_bytes = 32 * MiB;  // What NVIDIA advises for Hopper, and more than others need.
+
+struct Recipe {
+  cudaDataType input;
+  cudaDataType result;
+  cublasComputeType_t compute;
+  cudaDataType scalar;
+  int first_capability;  // 89 for compute capability 8.9.
+  // Checking costs time for each element of C, so the faster precisions take longer sums. 127 * 127 * k fits an int32.
+  std::size_t k;
+  Layout layout;
+};
+
+Recipe recipe_for(Precision precision) {
+  return std::array<Recipe, all_precisions.size()>{{
+      {CUDA_R_64F, CUDA_R_64F, CUBLAS_COMPUTE_64F, CUDA_R_64F, 0, 16384, Layout::nt},
+      {CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F, CUDA_R_32F, 0, 8192, Layout::nt},
+      {CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32, CUDA_R_32F, 80, 32768, Layout::tn},
+      {CUDA_R_16F, CUDA_R_16F, CUBLAS_COMPUTE_32F, CUDA_R_32F, 60, 32768, Layout::tn},
+      {CUDA_R_16BF, CUDA_R_16BF, CUBLAS_COMPUTE_32F, CUDA_R_32F, 80, 32768, Layout::tn},
+      {CUDA_R_8F_E4M3, CUDA_R_16BF, CUBLAS_COMPUTE_32F, CUDA_R_32F, 89, 65536, Layout::tn},
+      {CUDA_R_8I, CUDA_R_32I, CUBLAS_COMPUTE_32I, CUDA_R_32I, 61, 65536, Layout::tn},
+  }}[static_cast<std::size_t>(precision)];
+}
+
+int compute_capability() {
+  return 10 * gpu_attribute(cudaDevAttrComputeCapabilityMajor) + gpu_attribute(cudaDevAttrComputeCapabilityMinor);
+}
+
+cublasLtMatrixLayout_t make_layout(cudaDataType type, std::size_t rows, std::size_t columns, bool transposed) {
+  if (transposed) std::swap(rows, columns);
+  cublasLtMatrixLayout_t layout = nullptr;
+  check_cublas(cublasLtMatrixLayoutCreate(&layout, type, rows, columns, narrow<std::int64_t>(rows)),
+               "cublasLtMatrixLayoutCreate");
+  return layout;
+}
+
+}  // namespace
+
+GemmShape best_cuda_shape(Precision precision) {
+  const Recipe recipe = recipe_for(precision);
+  // C is then a whole number of tiles for each multiprocessor, so that none idles through a last, partial wave.
+  const auto multiprocessors = static_cast<std::size_t>(gpu_attribute(cudaDevAttrMultiProcessorCount));
+  GemmShape shape{precision, 4096, GemmShape::step * std::max<std::size_t>(multiprocessors / 4, 1), recipe.k,
+                  recipe.layout};
+  const bool has_token_fp64 = gpu_attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio) > 4;
+  if (precision == Precision::fp64 && has_token_fp64) shape.k /= 16;  // Or one product would take seconds.
+  return shape;
+}
+
+LtMatmul::LtMatmul(Device& gpu, const GemmShape& shape) : shape_(shape) {
+  gpu.attach_thread();
+  if (compute_capability() < recipe_for(shape.precision).first_capability) return;
+  cublasLtHandle_t library = nullptr;
+  check_cublas(cublasLtCreate(&library), "cublasLtCreate");
+  library_.reset(library);
+  workspace_ = gpu.allocate(workspace_bytes);
+  describe_operands();
+  choose_algorithm();
+}
+
+void LtMatmul::describe_operands() {
+  const Recipe recipe = recipe_for(shape_.precision);
+  cublasLtMatmulDesc_t operation = nullptr;
+  check_cublas(cublasLtMatmulDescCreate(&operation, recipe.compute, recipe.scalar), "cublasLtMatmulDescCreate");
+  operation_.reset(operation);
+  if (shape_.layout != Layout::nn) {
+    const cublasOperation_t transpose = CUBLAS_OP_T;
+    const auto operand = shape_.layout == Layout::tn ? CUBLASLT_MATMUL_DESC_TRANSA : CUBLASLT_MATMUL_DESC_TRANSB;
+    check_cublas(cublasLtMatmulDescSetAttribute(operation, operand, &transpose, sizeof transpose),
+                 "cublasLtMatmulDescSetAttribute");
+  }
+  a_.reset(make_layout(recipe.input, shape_.m, shape_.k, shape_.layout == Layout::tn));
+  b_.reset(make_layout(recipe.input, shape_.k, shape_.n, shape_.layout == Layout::nt));
+  c_.reset(make_layout(recipe.result, shape_.m, shape_.n, false));
+}
+
+void LtMatmul::choose_algorithm() {
+  cublasLtMatmulPreference_t made = nullptr;
+  check_cublas(cublasLtMatmulPreferenceCreate(&made), "cublasLtMatmulPreferenceCreate");
+  const Owned<cublasLtMatmulPreference_t> preference(made, cublasLtMatmulPreferenceDestroy);
+  const auto prefer = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
+    check_cublas(cublasLtMatmulPreferenceSetAttribute(made, attribute, &value, sizeof value),
+                 "cublasLtMatmulPreferenceSetAttribute");
+  };
+  prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, std::uint64_t{workspace_bytes});
+  // The other ways to join a split sum round its parts to the result's type, which verify() would call wrong.
+  prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+
+  std::vector<cublasLtMatmulHeuristicResult_t> ranking(static_cast<std::size_t>(shape_.algorithm) + 1);
+  int found = 0;
+  const cublasStatus_t status =
+      cublasLtMatmulAlgoGetHeuristic(library_.get(), operation_.get(), a_.get(), b_.get(), c_.get(), c_.get(), made,
+                                     shape_.algorithm + 1, ranking.data(), &found);
+  if (status == CUBLAS_STATUS_NOT_SUPPORTED) return;
+  check_cublas(status, "cublasLtMatmulAlgoGetHeuristic");
+  if (found > shape_.algorithm) algorithm_ = ranking.back().algo;
+}
+
+std::string LtMatmul::method() const {
+  std::string method = fmt::format("cuBLASLt {} algorithm", cublasLtGetVersion());
+  char separator = ' ';
+  for (const auto attribute :
+       {CUBLASLT_ALGO_CONFIG_ID, CUBLASLT_ALGO_CONFIG_TILE_ID, CUBLASLT_ALGO_CONFIG_STAGES_ID,
+        CUBLASLT_ALGO_CONFIG_SPLITK_NUM, CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME, CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION}) {
+    std::int32_t value = 0;
+    std::size_t written = 0;
+    check_cublas(cublasLtMatmulAlgoConfigGetAttribute(&algorithm_.value(), attribute, &value, sizeof value, &written),
+                 "cublasLtMatmulAlgoConfigGetAttribute");
+    method += fmt::format("{}{}", std::exchange(separator, '/'), value);
+  }
+  return method;
+}
+
+void LtMatmul::run(const std::byte* inputs, std::byte* result, cudaStream_t stream) const {
+  static constexpr double one_double = 1;
+  static constexpr float one_float = 1;
+  static constexpr std::int32_t one_int = 1;
+  static constexpr std::uint64_t zero = 0;  // In every type.
+  const void* one = &one_float;
+  if (shape_.precision == Precision::fp64) one = &one_double;
+  if (shape_.precision == Precision::int8) one = &one_int;
+  check_cublas(cublasLtMatmul(library_.get(), operation_.get(), one, inputs, a_.get(), inputs + shape_.b_offset_bytes(),
+                              b_.get(), &zero, result, c_.get(), result, c_.get(), &algorithm_.value(),
+                              workspace_.data(), workspace_bytes, stream),
+               "cublasLtMatmul");
+}
+
+}  // namespace clusterstress

@@ -1,0 +1,112 @@
+#include "src/checks/burn_load.hpp"
+
+#include <algorithm>
+
+namespace clusterstress {
+namespace {
+
+// Results fill a core's memory at some 130 MB/s, so this much goes round a few times.
+constexpr double core_bytes_per_second = 32 * MiB;
+constexpr double least_core_bytes = 24 * MiB;
+
+// Larger matrices run a little faster, but their references take eight times as long to verify for each doubling.
+std::size_t host_order(const CheckContext& context) {
+  if (context.station.me.shares_cpus) return 256;
+  return context.budget < Seconds(6) ? 512 : 1024;
+}
+
+}  // namespace
+
+std::vector<Precision> chosen_precisions(const Options& options) {
+  std::vector<Precision> chosen;
+  std::copy_if(all_precisions.begin(), all_precisions.end(), std::back_inserter(chosen), [&](Precision precision) {
+    return options.precisions.empty() ||
+           std::count(options.precisions.begin(), options.precisions.end(), name_of(precision)) != 0;
+  });
+  return chosen;
+}
+
+BurnSubject gpu_subject(const CheckContext& context, Device& gpu, const GpuIdentity& identity, double memory_share) {
+  return {&gpu,
+          identity,
+          gpu_component(identity.pci),
+          {.precisions = chosen_precisions(context.options),
+           .memory_bytes = static_cast<std::size_t>(memory_share * static_cast<double>(gpu.free_bytes())),
+           .seed = context.seed}};
+}
+
+std::optional<BurnSubject> cpu_subject(const CheckContext& context, double memory_share) {
+  const Station& station = context.station;
+  std::vector<int> cores = station.host->cores();
+  if (station.gpu && !cores.empty()) cores.erase(cores.begin());  // It feeds the GPU.
+  if (cores.empty()) return std::nullopt;
+
+  const double core_bytes =
+      station.me.shares_cpus ? least_core_bytes : least_core_bytes + core_bytes_per_second * context.budget.count();
+  const double bytes = std::min(memory_share * static_cast<double>(station.host->free_bytes()),
+                                core_bytes * static_cast<double>(cores.size()));
+  return BurnSubject{station.host.get(),
+                     std::nullopt,
+                     cpu_component(station.me),
+                     {.precisions = chosen_precisions(context.options),
+                      .memory_bytes = static_cast<std::size_t>(bytes),
+                      .seed = context.seed,
+                      .takes_drills = !station.gpu,
+                      .cores = cores,
+                      .host_order = host_order(context)}};
+}
+
+RecordedBurner::RecordedBurner(const CheckContext& context, BurnSubject subject)
+    : context_(context),
+      component_(std::move(subject.component)),
+      activity_(subject.activity),
+      burner_(*subject.device, context.monitor, with_handler(std::move(subject.setup))) {}
+
+BurnSetup RecordedBurner::with_handler(BurnSetup setup) {
+  setup.on_wrong_result = [this](const WrongResults& wrong) {
+    const std::lock_guard lock(mutex_);
+    if (wrong_precisions_.insert(wrong.shape.precision).second) record(wrong, {});
+  };
+  return setup;
+}
+
+BurnResult RecordedBurner::burn(Precision precision, Seconds time, const StopFlag& stop) {
+  const Working working(context_.monitor, activity_ != nullptr ? activity_ : format_of(precision).activity);
+  BurnResult result = burner_.burn(precision, time, stop);
+  Totals& totals = totals_[precision];
+  totals.wrong += result.wrong;
+  totals.results += result.checked_results;
+  if (result.wrong) record(totals.wrong, {{"results", totals.results}});
+  return result;
+}
+
+void RecordedBurner::record(const WrongResults& wrong, Fields fields) {
+  fields.set(to_fields(wrong.elements));
+  fields.set(Fields{{"component", component_},
+                    {"precision", name_of(wrong.shape.precision)},
+                    {"shape", describe(wrong.shape)},
+                    {"row", wrong.elements.position % wrong.shape.m},
+                    {"column", wrong.elements.position / wrong.shape.m},
+                    {"failed_verification", wrong.failed_verification},
+                    {"wrong_results", wrong.results},
+                    {"repeats", wrong.repeats}});
+  if (wrong.cpu) fields.set(Field("cpu", *wrong.cpu));
+  context_.recorder.note("burn_error", std::move(fields));
+}
+
+BurnResult burn_until(const CheckContext& context, double memory_share, const StopFlag& stop) {
+  using enum Precision;
+  const Station& station = context.station;
+  BurnSubject subject = station.gpu ? gpu_subject(context, *station.gpu, station.me.gpu.value(), memory_share)
+                                    : cpu_subject(context, memory_share).value();
+  const std::vector<Precision> chosen = std::exchange(subject.setup.precisions, {});
+  for (const Precision hottest : {bf16, fp16, fp8, int8, tf32, fp64, fp32}) {
+    if (hottest == fp32 || std::count(chosen.begin(), chosen.end(), hottest) != 0) {
+      subject.setup.precisions.push_back(hottest);
+    }
+  }
+  RecordedBurner burner(context, std::move(subject));
+  return burner.burn(burner.precisions().at(0), std::chrono::years(1), stop);
+}
+
+}  // namespace clusterstress

@@ -1,0 +1,221 @@
+// The checked burn beside bare loops of the same library, and the memory kernels beside a bare copy.
+//
+//   burn_bench cpu [SECONDS]                   every allowed core, beside a bare CBLAS loop
+//   burn_bench gpu [SECONDS]                   each precision beside a bare cuBLASLt loop, with the power of both
+//   burn_bench memory [SECONDS]                copy, triad and the patterns, beside cudaMemcpyAsync
+//   burn_bench shapes SECONDS SHAPE...         bare rates of shapes such as fp64,4096,4224,8192,nt,0
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+#include <thread>
+
+#include "base/errors.hpp"
+#include "base/statistics.hpp"
+#include "base/text.hpp"
+#include "burn/gemm/burner.hpp"
+#include "burn/memory/memory_region.hpp"
+#include "topology/device/gpu_device.hpp"
+#include "topology/device/host_device.hpp"
+#include "topology/device/team.hpp"
+
+namespace clusterstress {
+namespace {
+
+Monitor monitor;
+const std::atomic<bool> never = false;
+
+// Reads the GPU's energy counter, which is exact over a few seconds where the power reading lags.
+class EnergyMeter {
+ public:
+  explicit EnergyMeter(const GpuIdentity& gpu) {
+    if (library_ == nullptr || call("nvmlInit_v2") != 0 ||
+        call("nvmlDeviceGetHandleByUUID", gpu.uuid.c_str(), &device_) != 0) {
+      throw SetupError("NVML does not show the GPU");
+    }
+  }
+
+  // The mean over the last two thirds of `time`, by when the references are made and the power has settled.
+  double watts_during(Seconds time, const std::function<void()>& work) {
+    double watts = 0;
+    std::jthread reader([&] {
+      std::this_thread::sleep_for(time / 3);
+      const double before = next_joules();
+      const Stopwatch clock;
+      std::this_thread::sleep_for(time * 2 / 3 - Seconds(0.3));
+      watts = next_joules() - before;
+      watts /= clock.elapsed().count();
+    });
+    work();
+    reader.join();
+    return watts;
+  }
+
+ private:
+  template <class... Arguments>
+  int call(const char* name, Arguments... arguments) {
+    return reinterpret_cast<int (*)(Arguments...)>(dlsym(library_, name))(arguments...);
+  }
+
+  // The counter moves in steps, so this waits for one.
+  double next_joules() {
+    unsigned long long first = 0;
+    call("nvmlDeviceGetTotalEnergyConsumption", device_, &first);
+    unsigned long long now = first;
+    for (const Stopwatch waited; now == first && waited.elapsed() < Seconds(0.2);) {
+      call("nvmlDeviceGetTotalEnergyConsumption", device_, &now);
+    }
+    return static_cast<double>(now) / 1000;
+  }
+
+  void* library_ = dlopen("libnvidia-ml.so.1", RTLD_NOW);
+  void* device_ = nullptr;
+};
+
+// Calls per second, over the last two thirds of `time`.
+double calls_per_second(Queue& queue, Seconds time, const std::function<void()>& call) {
+  double rate = 0;
+  for (const Seconds part : {time / 3, time * 2 / 3}) {
+    const Stopwatch clock;
+    int calls = 0;
+    while (clock.elapsed() < part) {
+      for (int i = 0; i < (queue.stream() == nullptr ? 1 : 8); ++i, ++calls) call();
+      queue.finish(monitor, Patience::spin);
+    }
+    rate = calls / clock.elapsed().count();
+  }
+  return rate;
+}
+
+// One product again and again into one buffer, with nothing checked. Zero if the library cannot do it.
+double bare_gflops(Device& device, const GemmShape& shape, Seconds time) {
+  const auto queue = device.make_queue();
+  const auto gemm = make_gemm(device, *queue, monitor, shape);
+  if (!gemm) return 0;
+  const Buffer inputs = device.allocate(shape.input_bytes());
+  const Buffer result = device.allocate(shape.result_bytes());
+  gemm->write_inputs(inputs.data(), Values::full_mantissa, 1);
+  return shape.operations() / 1e9 *
+         calls_per_second(*queue, time, [&] { gemm->multiply(inputs.data(), result.data()); });
+}
+
+void bench_cpu(Seconds time) {
+  cpu_set_t allowed;
+  sched_getaffinity(0, sizeof allowed, &allowed);
+  std::vector<int> cores;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &allowed)) cores.push_back(cpu);
+  }
+  HostDevice host("CPU", cores, cores.size() * GiB);
+  Burner burner(
+      host, monitor,
+      {.precisions = {Precision::fp64, Precision::fp32}, .memory_bytes = cores.size() * 512 * MiB, .cores = cores});
+  const auto bare_on_each_core = [&](const GemmShape& shape) {
+    std::vector<double> rates(cores.size());
+    run_on_each_cpu(cores, monitor, "a bare loop",
+                    [&](std::size_t core) { rates[core] = bare_gflops(host, shape, time); });
+    return std::accumulate(rates.begin(), rates.end(), 0.0);
+  };
+  fmt::print("GFLOP/s on {}, medians of 3\n{:6}{:>9}{:>18}{:>18}\n", counted(cores.size(), "core"), "", "burn",
+             "bare, same shape", "bare, 2048^3");
+  for (const Precision precision : burner.precisions()) {
+    std::array<std::vector<double>, 3> rates;
+    for (int repeat = 0; repeat < 3; ++repeat) {
+      const BurnResult burn = burner.burn(precision, time, never);
+      rates[0].push_back(burn.gflops);
+      rates[1].push_back(bare_on_each_core(burn.shape));
+      rates[2].push_back(bare_on_each_core({precision, 2048, 2048, 2048}));
+    }
+    const double ours = median(rates[0]);
+    fmt::print("{:6}{:9.1f}{:11.1f}{:7.3f}{:11.1f}{:7.3f}\n", name_of(precision), ours, median(rates[1]),
+               ours / median(rates[1]), median(rates[2]), ours / median(rates[2]));
+  }
+}
+
+void bench_gpu(Device& gpu, EnergyMeter& meter, Seconds time) {
+  Burner burner(
+      gpu, monitor,
+      {.precisions = {all_precisions.begin(), all_precisions.end()}, .memory_bytes = gpu.free_bytes() / 10 * 9});
+  bare_gflops(gpu, {Precision::bf16, 8192, 8192, 8192}, time);  // Warms the card up.
+  fmt::print("{:6}{:>24}{:>9}{:>9}{:>7}{:>7}{:>7}{:>7}{:>8}\n", "", "shape", "TFLOP/s", "bare", "ratio", "W", "bare",
+             "ratio", "set-up");
+  for (const Precision precision : burner.precisions()) {
+    double bare = 0;
+    BurnResult burn;
+    const double bare_watts = meter.watts_during(time, [&] {
+      bare = bare_gflops(gpu, {precision, 8192, 8192, 8192}, time);
+    });
+    const double watts = meter.watts_during(time, [&] { burn = burner.burn(precision, time, never); });
+    fmt::print("{:6}{:>24}{:9.1f}{:9.1f}{:7.3f}{:7.0f}{:7.0f}{:7.3f}{:6.2f} s{}\n", name_of(precision),
+               describe(burn.shape), burn.gflops / 1000, bare / 1000, burn.gflops / bare, watts, bare_watts,
+               watts / bare_watts, burn.preparation.count(), burn.wrong ? " WRONG" : "");
+  }
+}
+
+void bench_memory(Device& gpu, Seconds time) {
+  const auto queue = gpu.make_queue();
+  const Buffer from = gpu.allocate(GiB);
+  const Buffer to = gpu.allocate(GiB);
+  queue->write_pattern(from.bytes(), 1);
+  const double bare =
+      2.0 * GiB / 1e9 * calls_per_second(*queue, time, [&] { queue->copy(to.data(), from.data(), GiB); });
+
+  MemoryRegion region(gpu, monitor, gpu.free_bytes() / 10 * 9, 1);
+  const Bandwidth ours = region.measure_bandwidth(time);
+  const Stopwatch clock;
+  region.test_patterns(time, never);
+  const double swept = billions_per_second(2.0 * region.bytes().size() * region.checked_sweeps(), clock.elapsed());
+  for (const auto& [name, rate] : {std::pair{"copy", ours.copy}, {"triad", ours.triad}, {"patterns", swept}}) {
+    fmt::print("{:9}{:6.0f} GB/s, {:.3f} of a bare copy's {:.0f}\n", name, rate, rate / bare, bare);
+  }
+}
+
+GemmShape parse_shape(std::string_view text) {
+  const std::vector<std::string_view> parts = split(text, ',');
+  const auto* const precision = std::find_if(all_precisions.begin(), all_precisions.end(),
+                                             [&](Precision each) { return text.starts_with(name_of(each)); });
+  if (parts.size() != 6 || precision == all_precisions.end()) throw SetupError("expected fp64,4096,4224,8192,nt,0");
+  const auto size = [&](std::size_t part) { return parse_number<std::size_t>(parts[part]).value(); };
+  const Layout layout = parts[4] == "nn" ? Layout::nn : parts[4] == "nt" ? Layout::nt : Layout::tn;
+  return {*precision, size(1), size(2), size(3), layout, static_cast<int>(size(5))};
+}
+
+void bench_shapes(Device& gpu, Seconds time, std::span<const std::string> shapes) {
+  for (const std::string& text : shapes) {
+    const GemmShape shape = parse_shape(text);
+    fmt::print("{:36}{:8.1f} TFLOP/s\n", text, bare_gflops(gpu, shape, time) / 1000);
+  }
+}
+
+void bench(const std::vector<std::string>& arguments) {
+  const std::string mode = arguments.empty() ? "" : arguments[0];
+  const Seconds time(arguments.size() > 1 ? parse_number<double>(arguments[1]).value() : 3);
+  if (mode == "cpu") return bench_cpu(time);
+  if (mode != "gpu" && mode != "memory" && mode != "shapes") throw SetupError("expected cpu, gpu, memory or shapes");
+
+  const auto gpus = visible_gpus();
+  if (!gpus.known() || gpus->empty()) throw SetupError("no GPU: " + gpus.reason());
+  const auto gpu = open_gpu(gpus->front());
+  fmt::print("{}\n", gpu->name());
+  if (mode == "memory") return bench_memory(*gpu, time);
+  if (mode == "shapes")
+    return bench_shapes(*gpu, time, std::span(arguments).subspan(std::min<std::size_t>(2, arguments.size())));
+  EnergyMeter meter(gpus->front());
+  bench_gpu(*gpu, meter, time);
+}
+
+}  // namespace
+}  // namespace clusterstress
+
+int main(int argc, char** argv) {
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  try {
+    clusterstress::bench({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "burn_bench: {}\n", error.what());
+    return 2;
+  }
+}
