@@ -1,26 +1,100 @@
 #include <fmt/core.h>
 
+#include <filesystem>
+
+#include "base/files.hpp"
+#include "base/host_list.hpp"
+#include "src/checks/catalogue.hpp"
 #include "src/cli/commands.hpp"
 #include "src/report/report_files.hpp"
+#include "src/report/sign_off_sheet.hpp"
 #include "src/run/rebuild.hpp"
+#include "src/verdict/expectations.hpp"
 
 namespace clusterstress {
+namespace {
 
-int report_command(const Arguments& arguments) {
-  std::string folder;
+constexpr const char* summary =
+    "Judges a run's journals and writes its reports again. Given several runs, makes the sign-off sheet.";
+
+constexpr const char* examples = R"(Examples:
+  clusterstress report run-1                          After a crash, or a job that was cancelled
+  clusterstress report run-1 --config stricter.toml   The same records under other limits
+  clusterstress report run-1 retest-* --expect-hosts 'node[001-256]' --output signed
+
+The exit status is the verdict: 0 pass, 1 hardware at fault, 2 usage or set-up, 3 incomplete.)";
+
+struct Request {
+  std::vector<std::string> folders;
   std::string config;
   std::string baseline;
-  CommandLine command_line("clusterstress report", "Judges a run's journals, and writes its reports again.", "");
-  command_line.option("DIR", "", "A run's folder", folder);
-  command_line.option("--config", "FILE.toml", "Judge by this file in place of the run's own", config);
-  command_line.option("--baseline", "report.json", "An earlier run to compare with", baseline);
-  if (!command_line.parse(arguments)) return 0;
-  if (folder.empty()) throw SetupError("name a run's folder: clusterstress report DIR");
+  std::string output;
+  std::vector<std::string> expected_hosts;
+  bool sign_off = false;
+};
 
-  const Report report = rebuild_report(folder, config, baseline);
+void make_folder(const std::string& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) throw SetupError(fmt::format("cannot make {}: {}", folder, error.message()));
+}
+
+Verdict report_one_run(const Request& request) {
+  const Report report = rebuild_report(request.folders.front(), request.config, request.baseline);
+  const std::string& folder = request.output.empty() ? request.folders.front() : request.output;
+  std::error_code ignored;
+  if (!std::filesystem::equivalent(folder, request.folders.front(), ignored) &&
+      std::filesystem::exists(folder + "/journals", ignored)) {
+    throw SetupError(folder + " holds another run; name a new folder for --output");
+  }
+  make_folder(folder);
   write_reports(report, folder);
   fmt::print("{}", render_summary(report, folder));
-  return static_cast<int>(report.verdict);
+  return report.verdict;
+}
+
+Verdict report_sign_off(const Request& request) {
+  std::vector<std::string> every_check;
+  for (const Check& check : all_checks()) every_check.emplace_back(check.name);
+  std::vector<std::string> expected_hosts = request.expected_hosts;
+  std::vector<RunOutcome> runs;
+  for (const std::string& folder : request.folders) {
+    const Report report = rebuild_report(folder, request.config, request.baseline);
+    runs.emplace_back(folder, report, every_check);
+    if (!report.site.expectations) continue;
+    for (const NodeType& type : report.site.expectations->node_types) {
+      expected_hosts.insert(expected_hosts.end(), type.hosts.begin(), type.hosts.end());
+    }
+  }
+
+  const SignOff sheet = sign_off(runs, expected_hosts);
+  const std::string text = sign_off_text(sheet);
+  if (!request.output.empty()) {
+    make_folder(request.output);
+    write_file(request.output + "/sign-off.txt", text);
+    write_file(request.output + "/sign-off.csv", sign_off_csv(sheet));
+  }
+  fmt::print("{}", text);
+  return sheet.verdict;
+}
+
+}  // namespace
+
+int report_command(const Arguments& arguments) {
+  Request request;
+  CommandLine line("clusterstress report", summary, examples);
+  line.repeated("DIR", "", "The folder of a run", [&](auto& folder) { request.folders.push_back(folder); });
+  line.option("--config", "FILE.toml", "Judge by this file in place of the run's own", request.config);
+  line.option("--baseline", "report.json", "An earlier run to compare with", request.baseline);
+  line.option("--output", "DIR", "Write here (default: the run's folder; a sheet is only printed)", request.output);
+  line.flag("--sign-off", request.sign_off, "Make the sheet even of one run");
+  line.option("--expect-hosts", "LIST", "Hosts that the sheet must account for",
+              [&](auto& list) { request.expected_hosts = expand_host_list(list); });
+  if (!line.parse(arguments)) return 0;
+  if (request.folders.empty()) throw SetupError("name the folder of a run: clusterstress report DIR");
+
+  const bool wants_sheet = request.sign_off || request.folders.size() > 1 || !request.expected_hosts.empty();
+  return static_cast<int>(wants_sheet ? report_sign_off(request) : report_one_run(request));
 }
 
 }  // namespace clusterstress

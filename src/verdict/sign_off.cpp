@@ -1,0 +1,123 @@
+#include "src/verdict/sign_off.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/host_list.hpp"
+#include "base/text.hpp"
+
+namespace clusterstress {
+namespace {
+
+std::string objection_to(const RunInfo& run, const std::vector<std::string>& every_check) {
+  if (!run.drill.empty()) return "a drill";
+  if (run.shared_gpus) return "shared GPUs";
+  const auto was_chosen = [&](const std::string& check) {
+    return std::find(run.checks.begin(), run.checks.end(), check) != run.checks.end();
+  };
+  return std::all_of(every_check.begin(), every_check.end(), was_chosen) ? "" : "only some checks";
+}
+
+// One run may know a host by its short name and another by its full one.
+std::string key_of(const std::string& host) {
+  const bool is_address = host.find_first_not_of("0123456789.") == std::string::npos;
+  return is_address ? host : host.substr(0, host.find('.'));
+}
+
+class History {
+ public:
+  explicit History(const std::string& host) : standing_{host} {}
+
+  void add(const RunOutcome& outcome, const NodeResult& node) {
+    const bool signs = outcome.why_it_signs_nothing.empty();
+    if (!outcome.run.drill.empty() || (!signs && node.verdict != Verdict::fail)) return;
+    for (std::size_t i = 0; i < outcome.checks.size(); ++i) {
+      track(outcome.checks[i], node.outcomes[i], outcome.hosts_with_ranks > 1, signs);
+    }
+    // A run that says nothing new does not clear a fault.
+    if (standing_.verdict == Verdict::fail && node.verdict != Verdict::pass && node.verdict != Verdict::fail) return;
+
+    const auto fault = outcome.faults.find(node.host);
+    standing_ = {standing_.host, node.verdict, &outcome, fault == outcome.faults.end() ? "" : fault->second};
+    if (node.verdict != Verdict::pass) return;
+    standing_.note = outcome.hosts_with_ranks > 1 ? "" : "tested alone";
+    if (node.accepted && owed_.empty()) return;
+    standing_.verdict = Verdict::incomplete;
+    standing_.note = owed_.empty() ? "only partly tested" : describe_debts();
+  }
+
+  const Standing& standing() const { return standing_; }
+
+ private:
+  void track(const std::string& check, Outcome outcome, bool among_others, bool signs) {
+    const bool uses_fabric = check == "links" || check == "collectives";
+    if (outcome == Outcome::fail || outcome == Outcome::incomplete) {
+      owed_[check] = owed_[check] || (uses_fabric && among_others);
+    } else if (outcome == Outcome::pass && signs && owed_.contains(check) && (among_others || !owed_[check])) {
+      owed_.erase(check);
+    }
+  }
+
+  std::string describe_debts() const {
+    std::vector<std::string> checks;
+    bool needs_others = false;
+    for (const auto& [check, with_others] : owed_) {
+      checks.push_back(check);
+      needs_others = needs_others || with_others;
+    }
+    return "retest " + join(checks, ", ") + (needs_others ? " with another node" : "");
+  }
+
+  Standing standing_;
+  std::map<std::string, bool> owed_;  // Checks to be passed again, and whether that takes a second node.
+};
+
+Verdict worst_of(const std::vector<Standing>& standings) {
+  for (const Verdict verdict : {Verdict::fail, Verdict::setup, Verdict::incomplete}) {
+    const auto has_it = [&](const Standing& standing) { return standing.verdict == verdict; };
+    if (std::any_of(standings.begin(), standings.end(), has_it)) return verdict;
+  }
+  return standings.empty() ? Verdict::incomplete : Verdict::pass;
+}
+
+}  // namespace
+
+RunOutcome::RunOutcome(std::string run_folder, const Report& report, const std::vector<std::string>& every_check)
+    : folder(std::move(run_folder)),
+      run(report.evidence->run()),
+      nodes(report.nodes),
+      why_it_signs_nothing(objection_to(run, every_check)) {
+  for (const CheckResult& check : report.checks) checks.push_back(check.name);
+  for (const Finding& finding : report.findings) {
+    if (finding.severity == Severity::warn) continue;
+    for (const std::string& host : finding.hosts) faults.try_emplace(host, finding.code);
+  }
+  std::set<std::string_view> hosts;
+  for (const auto& [number, rank] : report.evidence->ranks()) hosts.insert(rank.host);
+  hosts_with_ranks = hosts.size();
+}
+
+SignOff sign_off(const std::vector<RunOutcome>& runs, const std::vector<std::string>& expected_hosts) {
+  SignOff sheet;
+  for (const RunOutcome& outcome : runs) sheet.runs.push_back(&outcome);
+  std::stable_sort(sheet.runs.begin(), sheet.runs.end(), [](const RunOutcome* left, const RunOutcome* right) {
+    return left->run.started < right->run.started;
+  });
+
+  std::map<std::string, History> histories;
+  const auto history_of = [&](const std::string& host) -> History& {
+    return histories.try_emplace(key_of(host), host).first->second;
+  };
+  for (const std::string& host : expected_hosts) history_of(host);
+  for (const RunOutcome* outcome : sheet.runs) {
+    for (const NodeResult& node : outcome->nodes) history_of(node.host).add(*outcome, node);
+  }
+
+  for (const auto& [key, history] : histories) sheet.standings.push_back(history.standing());
+  std::sort(sheet.standings.begin(), sheet.standings.end(),
+            [](const Standing& left, const Standing& right) { return natural_less(left.host, right.host); });
+  sheet.verdict = worst_of(sheet.standings);
+  return sheet;
+}
+
+}  // namespace clusterstress
