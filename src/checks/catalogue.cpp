@@ -66,7 +66,9 @@ Seconds budget_of(std::string_view check, const Options& options) {
   if (check == "burn" && options.burn_time) return *options.burn_time;
   const auto* const entry =
       std::find_if(catalogue.begin(), catalogue.end(), [&](const Entry& any) { return any.make().name == check; });
-  return Seconds(entry->seconds.at(static_cast<std::size_t>(options.profile)) * options.time_scale);
+  // A soak of under an hour still makes four cycles.
+  const double shortened = options.profile == Profile::soak ? std::min(1.0, options.duration / Seconds(3600)) : 1;
+  return Seconds(entry->seconds.at(static_cast<std::size_t>(options.profile)) * options.time_scale * shortened);
 }
 
 }  // namespace clusterstress

@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "base/host_list.hpp"
-#include "src/run/drill.hpp"
+#include "src/watchdog/drill.hpp"
 
 namespace clusterstress {
 namespace {

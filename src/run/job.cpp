@@ -1,101 +1,114 @@
 #include "src/run/job.hpp"
 
-#include "base/files.hpp"
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "base/errors.hpp"
 #include "base/log.hpp"
-#include "base/text.hpp"
 #include "collectives/world/launch.hpp"
 #include "collectives/world/world.hpp"
-#include "src/checks/catalogue.hpp"
-#include "src/records/record_line.hpp"
-#include "src/report/report_files.hpp"
-#include "src/run/drill.hpp"
-#include "src/run/journalist.hpp"
-#include "src/run/placement.hpp"
-#include "src/run/watch.hpp"
-#include "src/site/site_files.hpp"
-#include "topology/device/blas_threads.hpp"
+#include "src/run/runner.hpp"
+#include "src/watchdog/watchdog.hpp"
 
 namespace clusterstress {
 namespace {
 
-struct DrillMonitor : Monitor {
-  explicit DrillMonitor(const Options& options) : drill(options.inject, detect_launch().value_or(Launch{}).rank) {}
-  std::optional<Damage> planted_damage(std::string_view site) override { return drill.damage(site); }
-  void planted_delay(std::string_view site, Seconds worked) override {
-    std::this_thread::sleep_for(drill.delay(site, worked));
+// Where the ranks of one launch leave their pulses until MPI lets them agree on the run's folder.
+std::string start_folder(const Job& job, const Launch& launch) {
+  if (launch.ranks < 2 || launch.job.empty() || (job.is_front_end && job.options.output.empty())) return {};
+  std::error_code ignored;
+  const auto output = std::filesystem::absolute(job.options.output.empty() ? "new" : job.options.output, ignored);
+  return (output / "..").lexically_normal() / (".clusterstress-starting-" + launch.job);
+}
+
+// One process's part in a job, from before MPI starts until after it ends.
+class Process {
+ public:
+  Process(const Job& job, const Launch& launch)
+      : job_(job),
+        launch_(launch),
+        monitor_(Deadlines(job.options.stall_timeout, launch.ranks)),
+        journalist_(host_name(), launch.rank),
+        desk_(job),
+        watchdog_(monitor_, journalist_, std::max(launch.ranks, 1), start_folder(job, launch),
+                  [this] { return static_cast<int>(have_last_word()); }) {}
+
+  int run() {
+    const World world(monitor_);
+    Verdict verdict = Verdict::setup;
+    try {
+      verdict = run_in(world.everyone());
+    } catch (const SetupError& error) {
+      if (launch_.rank == 0) fmt::print(stderr, "clusterstress: {}\n", error.what());
+    } catch (const std::exception& error) {
+      // The others wait for this rank, and are ended by its exit or by their watchdogs.
+      journalist_.note_last("signal", {{"error", error.what()}});
+      log_warning(error.what());
+      std::_Exit(static_cast<int>(launch_.rank == 0 ? have_last_word() : Verdict::incomplete));
+    }
+    monitor_.roll_call.close();
+    watchdog_.enter_teardown(static_cast<int>(verdict));
+    return static_cast<int>(verdict);
   }
-  Drill drill;
+
+ private:
+  Verdict run_in(const Group& everyone) {
+    if (everyone.size() == 1 && launch_.ranks > 1) return report_launcher_mismatch();
+    monitor_.drill.plant(job_.options.inject, everyone.rank());
+    const Preparation preparation = prepare(job_, everyone);
+    desk_.open(preparation.folder, preparation.site);
+    everyone.barrier();
+    journalist_.start_clock(everyone.rank());
+    agree_on(everyone, [&] {
+      is_journalling_ = true;
+      journalist_.open(preparation.folder, preparation.run);
+      monitor_.roll_call.open(everyone);
+      watchdog_.enter_run(preparation.folder);
+    });
+    if (everyone.leads() && !job_.options.config.empty()) {
+      journalist_.note("config", {{"path", job_.options.config}, {"text", preparation.config_text}});
+    }
+    return Runner(job_, preparation, everyone, monitor_, journalist_, desk_).run();
+  }
+
+  Verdict report_launcher_mismatch() {
+    if (launch_.rank != 0) {
+      std::this_thread::sleep_for(Seconds(monitor_.deadlines.last_word));
+      return Verdict::setup;
+    }
+    journalist_.note("launcher_mismatch", {{"ranks", launch_.ranks}, {"library", mpi_library_version()}});
+    return have_last_word();
+  }
+
+  Verdict have_last_word() {
+    try {
+      if (!is_journalling_.exchange(true)) {
+        const std::string folder = make_run_folder(job_);
+        desk_.open(folder, {});
+        journalist_.open(folder, describe_run(job_, launch_.ranks));
+      }
+    } catch (const SetupError& error) {
+      fmt::print(stderr, "clusterstress: {}\n", error.what());
+    }
+    return desk_.conclude_cut_short(journalist_.take_news());
+  }
+
+  const Job& job_;
+  const Launch launch_;
+  std::atomic<bool> is_journalling_ = false;
+  RankMonitor monitor_;
+  Journalist journalist_;
+  Desk desk_;
+  Watchdog watchdog_;
 };
 
 }  // namespace
 
 int run_job(const Job& job) {
-  const Options& options = job.options;
-  DrillMonitor monitor(options);
-  const World world(monitor);
-  const Group group = world.everyone();
-  start_logging(host_name(), group.rank(), options.verbose);
-  Site site =
-      parse_site(options.config.empty() ? "" : read_input_file(options.config, largest_config_bytes), options.config);
-  if (!options.baseline.empty()) site.baseline = read_baseline(options.baseline);
-  RunInfo run{.id = "1",
-              .profile = profile_names()[static_cast<int>(options.profile)],
-              .ranks = group.size(),
-              .named_checks = options.checks,
-              .expected_hosts = options.expected_hosts,
-              .ports = join(options.ports, ","),
-              .drill = join(options.inject, " "),
-              .shared_gpus = options.share_gpus};
-  for (const Check& check : job.checks) run.checks.emplace_back(check.name);
-  Journalist journalist(host_name(), group.rank());
-  journalist.open(options.output, run, group.rank());
-
-  const Seat seat = take_seat(group, options, journalist);
-  journalist.note("rank", to_fields(seat.rank));
-  Station station{
-      seat.rank, {}, std::make_unique<HostDevice>(seat.rank.cpu_model, seat.cores, seat.rank.memory_share_bytes)};
-  for (const std::string& line : group.all_gather(to_line(Fact{{}, "rank", to_fields(seat.rank)}))) {
-    station.roster.push_back(to_rank_info(std::get<Fact>(*parse_record(line)).fields));
-  }
-  set_blas_threads(static_cast<int>(seat.cores.size()));
-  const std::array watches{make_sensor_watch(station, options), make_port_watch(station, options)};
-  for (const Check& check : job.checks) {
-    journalist.enter(check.name, 0);
-    monitor.drill.enter(check.name, 0);
-    const std::string why = check.why_skipped ? check.why_skipped(options, station.roster) : "";
-    if (!why.empty()) {
-      if (group.leads()) journalist.note("check", {{"state", "skipped"}, {"reason", why}});
-      continue;
-    }
-    if (check.applies_load && seat.rank.gpu && !station.gpu)
-      station.gpu = open_gpu(*seat.rank.gpu, seat.rank.gpu_sharers);
-    const CheckContext context{
-        options, site, group, station, monitor, journalist, budget_of(check.name, options), options.seed.value_or(1)};
-    if (check.preflight) check.preflight(context);
-    const Stopwatch clock;
-    for (auto& watch : watches)
-      if (watch) watch->begin_phase();
-    check.run(context);
-    for (auto& watch : watches)
-      if (watch) watch->end_phase(journalist);
-    journalist.note("did_part", {});
-    group.barrier();
-    if (group.leads()) journalist.note("check", {{"state", "ended"}, {"seconds", clock.elapsed().count()}});
-  }
-  if (group.leads()) journalist.note("run_ended", {});
-  const auto evidence = std::make_shared<Evidence>();
-  group.gather(journalist.take_news(), [&](int, const std::string& news) {
-    for (const std::string_view line : split_lines(news)) evidence->add(*parse_record(line));
-  });
-  Verdict verdict = Verdict::pass;
-  if (group.leads()) {
-    const Report report = judge(evidence, site);
-    if (!options.output.empty()) write_reports(report, options.output);
-    job.present(report, options.output);
-    std::fflush(stdout);
-    verdict = report.verdict;
-  }
-  return static_cast<int>(group.broadcast(verdict));
+  const Launch launch = detect_launch().value_or(Launch{});
+  start_logging(host_name(), launch.rank, job.options.verbose);
+  return Process(job, launch).run();
 }
 
 }  // namespace clusterstress

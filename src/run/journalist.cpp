@@ -33,21 +33,25 @@ Journalist::~Journalist() {
   if (file_ >= 0) close(file_);
 }
 
-void Journalist::open(const std::string& run_folder, const RunInfo& run, int rank) {
-  {
-    const std::lock_guard lock(mutex_);
-    origin_.rank = rank;
-    clock_.restart();
-    if (!run_folder.empty()) {
-      std::error_code ignored;  // Opening the file names the cause.
-      std::filesystem::create_directories(journal_folder(run_folder), ignored);
-      path_ = journal_path(run_folder, rank);
-      file_ = ::open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666);
-      if (file_ < 0)
-        throw SetupError(fmt::format("cannot write {} on {}: {}", path_, origin_.host, std::strerror(errno)));
-    }
+void Journalist::start_clock(int rank) {
+  const std::lock_guard lock(mutex_);
+  origin_.rank = rank;
+  clock_.restart();
+}
+
+void Journalist::open(const std::string& run_folder, const RunInfo& run) {
+  const std::string header = to_line(journal_header(origin(), run));
+  const std::lock_guard lock(mutex_);
+  news_.insert(0, header);
+  if (run_folder.empty()) return;
+  std::error_code ignored;  // Opening the file names the cause.
+  std::filesystem::create_directories(journal_folder(run_folder), ignored);
+  const std::string path = journal_path(run_folder, origin_.rank);
+  file_ = ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666);
+  if (file_ < 0 || !write_all(file_, news_)) {
+    throw SetupError(fmt::format("cannot write {} on {}: {}", path, origin_.host, std::strerror(errno)));
   }
-  append(journal_header(origin(), run));
+  folder_ = journal_folder(run_folder);
 }
 
 void Journalist::enter(std::string_view check, int cycle) {
@@ -76,15 +80,20 @@ std::string Journalist::take_news() {
   return std::exchange(news_, {});
 }
 
-void Journalist::append(const Record& record) {
+void Journalist::note_last(std::string_view kind, Fields fields) {
+  append(Fact{origin(), std::string(kind), std::move(fields)}, true);
+}
+
+void Journalist::append(const Record& record, bool is_last) {
   const std::string line = to_line(record);
   const std::lock_guard lock(mutex_);
+  if (closed_) return;
+  closed_ = is_last;
   news_ += line;
   if (file_ < 0 || write_all(file_, line)) return;
 
   // The records still reach rank 0. A journal with a hole in it could pass for a whole one, so this one ends here.
-  const std::string message = fmt::format("cannot write the journals in {}: {}",
-                                          std::filesystem::path(path_).parent_path().string(), std::strerror(errno));
+  const std::string message = fmt::format("cannot write the journals in {}: {}", folder_, std::strerror(errno));
   news_ += to_line(Fact{origin_, "error", {{"cause", "setup"}, {"during", "journalling"}, {"message", message}}});
   close(std::exchange(file_, -1));
 }

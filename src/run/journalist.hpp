@@ -16,26 +16,33 @@ class Journalist final : public Recorder {
   Journalist(std::string host, int rank);
   ~Journalist() override;
 
-  // Starts the clock, and the journal unless `run_folder` is empty. Throws SetupError.
-  void open(const std::string& run_folder, const RunInfo& run, int rank);
+  // Once MPI has told the rank. All ranks do this together, so that their clocks agree.
+  void start_clock(int rank);
+  // Starts the journal, unless `run_folder` is empty, with its header and whatever is already recorded.
+  // Throws SetupError.
+  void open(const std::string& run_folder, const RunInfo& run);
   void enter(std::string_view check, int cycle);
   Origin origin() const;
 
   void measure(std::string_view metric, double value, std::string_view unit, Fields labels) override;
   void note(std::string_view kind, Fields fields) override;
 
+  // What other threads record after this is dropped: a run that is being torn down shows faults that are not there.
+  void note_last(std::string_view kind, Fields fields);
+
   // The lines recorded since the last call.
   std::string take_news();
 
  private:
-  void append(const Record& record);
+  void append(const Record& record, bool is_last = false);
 
   mutable std::mutex mutex_;
   Origin origin_;
   Stopwatch clock_;
-  std::string path_;
+  std::string folder_;
   int file_ = -1;
   std::string news_;
+  bool closed_ = false;
 };
 
 }  // namespace clusterstress

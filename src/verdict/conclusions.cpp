@@ -10,27 +10,41 @@
 namespace clusterstress {
 namespace {
 
-Findings hear_judges(const Evidence& evidence, const Site& site) {
-  Findings findings;
-  for (const Judge& judge : all_judges()) judge.weigh(evidence, site, findings);
-  return findings;
+void hear_judges(const Evidence& evidence, const Site& site, bool spans_cycles, Findings& findings) {
+  for (const Judge& judge : all_judges()) {
+    if (judge.spans_cycles == spans_cycles) judge.weigh(evidence, site, findings);
+  }
 }
 
-// A fault that stays is reported as it first appeared.
-Findings hear_judges_on_each_cycle(const Evidence& evidence, const Site& site) {
+// A live soak forgets the cycles that showed nothing new.
+std::set<int> cycles_on_record(const Evidence& evidence) {
+  std::set<int> cycles{0, evidence.cycles() - 1};
+  for (const auto& [kind, facts] : evidence.all_facts()) {
+    if (kind == "check" || evidence.cycles() == 1) continue;
+    for (const Fact& fact : facts) cycles.insert(fact.cycle);
+  }
+  return cycles;
+}
+
+// A fault that stays through a soak is reported as it first appeared.
+Findings hear_all_judges(const Evidence& evidence, const Site& site) {
   const auto subject = [](const Finding& finding) {
     return std::tuple(finding.code, finding.hosts, finding.ranks, finding.component);
   };
   Findings all;
   std::set<decltype(subject({}))> known;
-  for (int cycle = 0; cycle < evidence.cycles(); ++cycle) {
-    const Findings findings = hear_judges(evidence.of_cycle(cycle), site);
-    std::copy_if(findings.raised.begin(), findings.raised.end(), std::back_inserter(all.raised),
-                 [&](const Finding& finding) { return !known.contains(subject(finding)); });
-    for (const Finding& finding : findings.raised) known.insert(subject(finding));
-    all.gaps.insert(all.gaps.end(), findings.gaps.begin(), findings.gaps.end());
-    all.not_tested.insert(all.not_tested.end(), findings.not_tested.begin(), findings.not_tested.end());
+  for (const int cycle : cycles_on_record(evidence)) {
+    const std::ptrdiff_t earlier = std::ssize(all.raised);
+    if (evidence.cycles() == 1) {
+      hear_judges(evidence, site, false, all);
+    } else {
+      hear_judges(evidence.of_cycle(cycle), site, false, all);
+    }
+    const auto is_known = [&](const Finding& finding) { return known.contains(subject(finding)); };
+    all.raised.erase(std::remove_if(all.raised.begin() + earlier, all.raised.end(), is_known), all.raised.end());
+    for (const Finding& finding : all.raised) known.insert(subject(finding));
   }
+  hear_judges(evidence, site, true, all);
   return all;
 }
 
@@ -88,7 +102,8 @@ void add_identities(const Evidence& evidence, std::vector<Finding>& findings) {
 }  // namespace
 
 Findings conclude(const Evidence& evidence, const Site& site) {
-  Findings findings = evidence.cycles() > 1 ? hear_judges_on_each_cycle(evidence, site) : hear_judges(evidence, site);
+  Findings findings = hear_all_judges(evidence, site);
+  if (evidence.run().front_end) std::erase_if(findings.gaps, [](const Gap& gap) { return gap.check == "placement"; });
   drop_repeats(findings.raised, [](const Finding& finding) {
     return std::tuple(finding.code, finding.hosts, finding.ranks, finding.component, finding.message);
   });

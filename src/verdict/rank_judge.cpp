@@ -12,6 +12,10 @@ constexpr FindingKind device_error{"rank.device_error", Severity::fail,
 constexpr FindingKind refused{"setup.refused", Severity::setup,
                               "An option, a library or a limit of the system kept a check from running.",
                               "Correct what the message names and run again. Drain nothing."};
+constexpr FindingKind launcher_mismatch{
+    "setup.launcher_mismatch", Severity::setup,
+    "The launcher and the program's MPI library do not match, so every rank started as a job of its own.",
+    "Start it with that library's own mpirun, or with srun --mpi=pmix. Drain nothing."};
 constexpr FindingKind communication_error{
     "rank.communication_error", Severity::warn,
     "MPI or NCCL reported an error. The rank that saw it may be a victim, so nobody is blamed.",
@@ -24,7 +28,8 @@ void weigh_error(const Fact& error, const Evidence& evidence, Findings& findings
     findings.blame(device_error, error, device_component(evidence.rank(error.rank)),
                    fmt::format("failed in {}: {}", error.fields.text("during"), message));
   } else if (cause == "setup") {
-    findings.blame(refused, error, "", message);
+    error.host.empty() ? findings.raise(refused, error.check, {}, "", message)
+                       : findings.blame(refused, error, "", message);
   } else if (cause == "communication") {
     findings.raise(communication_error, error.check, {}, "", message).first_seen_s = error.time_s;
   }
@@ -33,6 +38,14 @@ void weigh_error(const Fact& error, const Evidence& evidence, Findings& findings
 
 void weigh(const Evidence& evidence, const Site& /*site*/, Findings& findings) {
   for (const Fact& error : evidence.facts("error")) weigh_error(error, evidence, findings);
+  for (const Fact& refusal : evidence.facts("refusal")) {
+    findings.raise(refused, refusal.check, {}, "", refusal.fields.string("message"));
+  }
+  for (const Fact& fact : evidence.facts("launcher_mismatch")) {
+    findings.raise(launcher_mismatch, fact.check, {}, "",
+                   fmt::format("the launcher started {} ranks, but {} sees each as a job of one",
+                               fact.fields.text("ranks"), fact.fields.text("library")));
+  }
   for (const Fact& fact : evidence.facts("unfinished")) {
     findings.gaps.push_back({fact.check, fact.host, fact.fields.string("reason")});
   }
@@ -43,6 +56,6 @@ void weigh(const Evidence& evidence, const Site& /*site*/, Findings& findings) {
 
 }  // namespace
 
-Judge rank_judge() { return {weigh, {&device_error, &refused, &communication_error}}; }
+Judge rank_judge() { return {weigh, {&device_error, &refused, &launcher_mismatch, &communication_error}}; }
 
 }  // namespace clusterstress

@@ -38,8 +38,14 @@ SideThread::SideThread(const std::vector<int>& cpus, Monitor& monitor, const cha
       }) {}
 
 SideThread::~SideThread() {
-  // The rank must go on answering the roll call while it unwinds. poll() does not throw then.
-  await();
+  // A plain join would leave the roll call unanswered.
+  while (!done_) {
+    try {
+      await();
+    } catch (const Abandoned&) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  }
   thread_.join();
 }
 

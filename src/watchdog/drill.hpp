@@ -29,7 +29,9 @@ PlantedFault parse_planted_fault(const std::string& spec);
 // The faults that are planted on one rank. They act on data and timing, upstream of every detector.
 class Drill {
  public:
-  Drill(const std::vector<std::string>& specs, int rank);
+  // Before other threads use the drill.
+  void plant(const std::vector<std::string>& specs, int rank);
+  bool has_faults() const { return !faults_.empty(); }
 
   void enter(std::string_view check, int cycle);
 

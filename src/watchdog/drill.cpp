@@ -1,4 +1,4 @@
-#include "src/run/drill.hpp"
+#include "src/watchdog/drill.hpp"
 
 #include <algorithm>
 #include <array>
@@ -52,7 +52,7 @@ PlantedFault parse_planted_fault(const std::string& spec) {
   return fault;
 }
 
-Drill::Drill(const std::vector<std::string>& specs, int rank) {
+void Drill::plant(const std::vector<std::string>& specs, int rank) {
   for (const std::string& spec : specs) {
     PlantedFault fault = parse_planted_fault(spec);
     if (fault.rank == rank) faults_.push_back({std::move(fault)});

@@ -1,0 +1,155 @@
+#include "src/run/preparation.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+#include <filesystem>
+#include <random>
+
+#include "base/errors.hpp"
+#include "base/files.hpp"
+#include "base/host_list.hpp"
+#include "base/text.hpp"
+#include "collectives/world/launch.hpp"
+#include "src/records/journal.hpp"
+#include "src/records/record_line.hpp"
+#include "src/run/versions.hpp"
+#include "src/site/site_files.hpp"
+#include "src/watchdog/drill.hpp"
+
+namespace clusterstress {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string time_now(const char* format, std::tm* (*split_time)(const std::time_t*, std::tm*)) {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  std::array<char, 64> text{};
+  std::strftime(text.data(), text.size(), format, split_time(&now, &parts));
+  return text.data();
+}
+
+std::string own_command_line() {
+  std::string words = read_file("/proc/self/cmdline", MiB).value_or("");
+  std::replace(words.begin(), words.end(), '\0', ' ');
+  return std::string(trim(words));
+}
+
+std::string allocated_hosts() {
+  if (const std::string list = environment_variable("SLURM_JOB_NODELIST"); !list.empty()) {
+    return compress_host_list(expand_host_list(list));
+  }
+  if (const std::string file = environment_variable("PBS_NODEFILE"); !file.empty()) {
+    return compress_host_list(expand_host_list(read_file(file, 64 * MiB).value_or("")));
+  }
+  return {};
+}
+
+std::string expected_hosts(const Job& job) {
+  if (!job.options.expected_hosts.empty() || job.is_front_end) return job.options.expected_hosts;
+  // A health check that no launcher started, as in a scheduler's epilog, is about its own node.
+  const bool has_load =
+      std::any_of(job.checks.begin(), job.checks.end(), [](auto& check) { return check.applies_load; });
+  return has_load || detect_launch() ? allocated_hosts() : "";
+}
+
+// A drill that plants nothing would seem to show that nothing is detected.
+void check_drills(const Job& job, int ranks) {
+  for (const std::string& spec : job.options.inject) {
+    const PlantedFault fault = parse_planted_fault(spec);
+    if (fault.rank >= ranks) throw SetupError(fmt::format("--inject {}: the job has {}", spec, counted(ranks, "rank")));
+    if (std::none_of(job.checks.begin(), job.checks.end(), [&](auto& check) { return check.name == fault.check; })) {
+      throw SetupError(
+          fmt::format("--inject {}: the run has no check \"{}\"; name one with check=", spec, fault.check));
+    }
+  }
+}
+
+void keep_baseline(const std::string& baseline, const std::string& folder) {
+  std::error_code error;
+  fs::copy_file(fs::is_directory(baseline) ? baseline + "/report.json" : baseline, baseline_copy_path(folder), error);
+  if (error) throw SetupError(fmt::format("cannot copy {} into {}: {}", baseline, folder, error.message()));
+}
+
+}  // namespace
+
+RunInfo describe_run(const Job& job, int ranks) {
+  const Options& options = job.options;
+  std::random_device entropy;
+  const std::uint64_t unique = std::uint64_t{entropy()} << 16 ^ entropy();
+  RunInfo run{.id = fmt::format("{:012x}", unique),
+              .started = time_now("%FT%TZ", gmtime_r),
+              .version = program_version(),
+              .command_line = own_command_line(),
+              .profile = profile_names().at(static_cast<std::size_t>(options.profile)),
+              .ranks = ranks,
+              .expected_hosts = expected_hosts(job),
+              .ports = join(options.ports, ","),
+              .drill = join(options.inject, " "),
+              .shared_gpus = options.share_gpus,
+              .front_end = job.is_front_end,
+              .seed = options.seed.value_or(unique),
+              .stall_timeout_s = options.stall_timeout.count()};
+  for (const Check& check : job.checks) run.checks.emplace_back(check.name);
+  if (job.is_front_end || !options.checks.empty()) run.named_checks = run.checks;
+  return run;
+}
+
+std::string make_run_folder(const Job& job) {
+  std::string folder = job.options.output;
+  if (folder.empty() && job.is_front_end) return folder;
+  std::error_code error;
+  if (folder.empty()) {
+    const std::string dated = time_now("clusterstress-%Y%m%d-%H%M%S", localtime_r);
+    folder = dated;
+    for (int twin = 2; !fs::create_directory(folder, error) && !error; ++twin)
+      folder = fmt::format("{}-{}", dated, twin);
+  } else {
+    fs::create_directories(folder, error);
+  }
+  // Of two runs that are given one empty folder, only one can make the journals' folder in it.
+  if (!error && (!list_folder(folder).empty() || !fs::create_directory(journal_folder(folder), error)) && !error) {
+    throw SetupError(folder + " is not empty, and an earlier run is never overwritten; give --output a new folder");
+  }
+  if (error)
+    throw SetupError(fmt::format("cannot write to {}: {}; give --output another folder", folder, error.message()));
+  return folder;
+}
+
+void agree_on(const Group& group, const std::function<void()>& step) {
+  std::string refusal;
+  try {
+    step();
+  } catch (const SetupError& error) {
+    refusal = error.what();
+  }
+  const auto first = static_cast<int>(group.min(refusal.empty() ? group.size() : group.rank()));
+  if (first < group.size()) throw SetupError(group.broadcast(refusal, first));
+}
+
+Preparation prepare(const Job& job, const Group& everyone) {
+  const Options& options = job.options;
+  Preparation made;
+  agree_on(everyone, [&] {
+    if (!everyone.leads()) return;
+    check_drills(job, everyone.size());
+    if (!options.config.empty()) made.config_text = read_input_file(options.config, largest_config_bytes);
+    made.site = parse_site(made.config_text, options.config);
+    if (!options.baseline.empty()) made.site.baseline = read_baseline(options.baseline);
+    made.run = describe_run(job, everyone.size());
+    made.folder = make_run_folder(job);
+    if (made.site.baseline && !made.folder.empty()) keep_baseline(options.baseline, made.folder);
+  });
+
+  made.folder = everyone.broadcast(made.folder);
+  made.config_text = everyone.broadcast(made.config_text);
+  const std::string header = everyone.broadcast(to_line(Fact{{}, "run", to_fields(made.run)}));
+  made.run = to_run_info(std::get<Fact>(parse_record(header).value()).fields);
+  if (!everyone.leads()) made.site = parse_site(made.config_text, options.config);
+  return made;
+}
+
+}  // namespace clusterstress

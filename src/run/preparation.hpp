@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "collectives/world/group.hpp"
+#include "src/records/run_info.hpp"
+#include "src/run/job.hpp"
+
+namespace clusterstress {
+
+// What all ranks must agree on before the first check.
+struct Preparation {
+  RunInfo run;
+  std::string folder;  // Empty for a front end without --output.
+  std::string config_text;
+  Site site;
+};
+
+// Collective. Rank 0 reads the user's files and makes the run's folder. Throws the same SetupError on every rank.
+Preparation prepare(const Job& job, const Group& everyone);
+
+// Collective. If `step` throws SetupError on any rank, throws the first such error on all.
+void agree_on(const Group& group, const std::function<void()>& step);
+
+// Rank 0's share of that, for a rank that must report although MPI never started.
+RunInfo describe_run(const Job& job, int ranks);
+std::string make_run_folder(const Job& job);
+
+}  // namespace clusterstress

@@ -1,0 +1,232 @@
+#include "src/run/runner.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/errors.hpp"
+#include "base/log.hpp"
+#include "base/random.hpp"
+#include "src/checks/catalogue.hpp"
+#include "src/records/record_line.hpp"
+#include "src/run/placement.hpp"
+#include "topology/device/blas_threads.hpp"
+
+namespace clusterstress {
+
+Runner::Runner(const Job& job, const Preparation& preparation, Group everyone, RankMonitor& monitor,
+               Journalist& journalist, Desk& desk)
+    : job_(job),
+      preparation_(preparation),
+      everyone_(std::move(everyone)),
+      monitor_(monitor),
+      journalist_(journalist),
+      desk_(desk) {}
+
+Verdict Runner::run() {
+  take_station();
+  for (int cycle = 0; run_cycle(cycle); ++cycle) {
+    if (everyone_.leads()) desk_.end_cycle(cycle, latest_);
+  }
+
+  progress_.reset();
+  {
+    const Working working(monitor_, "the release of its devices");
+    watches_.clear();
+    station_.gpu.reset();
+  }
+  gather();
+  Verdict verdict = Verdict::incomplete;
+  if (everyone_.leads()) {
+    if (!refusal_.empty()) fmt::print(stderr, "clusterstress: {}\n", refusal_);
+    journalist_.note("run_ended", {});
+    desk_.take(journalist_.take_news());
+    verdict = desk_.conclude(refusal_.empty());
+  }
+  return everyone_.broadcast(verdict);
+}
+
+void Runner::take_station() {
+  const Working working(monitor_, "placement");
+  const Seat seat = take_seat(everyone_, job_.options, journalist_);
+  journalist_.note("rank", to_fields(seat.rank));
+  set_blas_threads(static_cast<int>(seat.cores.size()));
+  station_.me = seat.rank;
+  station_.host = std::make_unique<HostDevice>(seat.rank.cpu_model, seat.cores, seat.rank.memory_share_bytes);
+  for (const std::string& line : everyone_.all_gather(to_line(Fact{{}, "rank", to_fields(seat.rank)}))) {
+    station_.roster.push_back(to_rank_info(std::get<Fact>(parse_record(line).value()).fields));
+  }
+
+  watches_.push_back(make_sensor_watch(station_, job_.options));
+  watches_.push_back(make_port_watch(station_, job_.options));
+  std::erase(watches_, nullptr);
+  gather();
+  if (!everyone_.leads()) return;
+  latest_ = desk_.publish();
+  if (!job_.is_front_end) progress_.emplace([this] { return watches_.empty() ? "" : watches_.front()->glance(); });
+}
+
+// True if another cycle follows.
+bool Runner::run_cycle(int cycle) {
+  const Options& options = job_.options;
+  const auto time_is_up = [&] { return running_.elapsed() >= options.duration; };
+  bool loaded = false;
+  for (const Check& check : job_.checks) {
+    if (cycle > 0 && !check.applies_load) continue;
+    if (check.applies_load && !ready_for_load_ && !prepare_for_load()) return false;
+
+    journalist_.enter(check.name, cycle);
+    if (const std::string obstacle = everyone_.broadcast(everyone_.leads() ? why_not(check) : ""); obstacle.empty()) {
+      show_progress(check, cycle);
+      run_check(check, cycle);
+      loaded = loaded || check.applies_load;
+    }
+    gather();
+    if (everyone_.leads()) latest_ = desk_.publish();
+    const bool enough = (options.stop_on_failure && latest_.verdict == Verdict::fail) || (cycle > 0 && time_is_up());
+    if (everyone_.any(everyone_.leads() && enough)) return false;
+  }
+  return options.profile == Profile::soak && loaded && everyone_.all(!time_is_up());
+}
+
+// Opens the GPUs, and lets every check refuse a size that cannot fit.
+bool Runner::prepare_for_load() {
+  ready_for_load_ = true;
+  journalist_.enter("placement", 0);
+  try {
+    const Working working(monitor_, "the start of its GPU");
+    if (station_.me.gpu) station_.gpu = open_gpu(*station_.me.gpu, station_.me.gpu_sharers);
+  } catch (const std::exception& failure) {
+    record_failure(failure, "its start", station_, journalist_);
+    station_.sits_out = true;
+  }
+  // With a rank missing, a size that fitted the job may not fit the rest. That must not keep them from the other
+  // checks.
+  if (everyone_.any(station_.sits_out)) return true;
+
+  for (const Check& check : job_.checks) {
+    const bool applies =
+        check.preflight && !(check.why_skipped && !check.why_skipped(job_.options, station_.roster).empty());
+    if (!everyone_.all(applies)) continue;
+    std::string refusal;
+    run_step(check, 0, [&](const CheckContext& context) {
+      try {
+        check.preflight(context);
+      } catch (const SetupError& error) {
+        refusal = error.what();
+        throw Abandoned{};
+      }
+    });
+    try {
+      agree_on(everyone_, [&] { refusal.empty() ? void() : throw SetupError(refusal); });
+    } catch (const SetupError& error) {
+      refusal_ = error.what();
+      if (everyone_.leads()) journalist_.note("refusal", {{"message", refusal_}});
+      return false;
+    }
+  }
+  return true;
+}
+
+// On rank 0. Records why the check does not run, if it does not.
+std::string Runner::why_not(const Check& check) const {
+  std::string reason = check.why_skipped ? check.why_skipped(job_.options, station_.roster) : "";
+  if (!reason.empty()) {
+    journalist_.note("check", {{"state", "skipped"}, {"reason", reason}});
+    return reason;
+  }
+  for (const Finding& finding : latest_.findings) {
+    if (std::count(check.stopped_by.begin(), check.stopped_by.end(), finding.code) == 0) continue;
+    reason = "it would mean nothing until " + finding.code + " is corrected";
+    journalist_.note("check", {{"state", "stopped"}, {"reason", reason}});
+    break;
+  }
+  return reason;
+}
+
+void Runner::run_check(const Check& check, int cycle) {
+  log_detail(fmt::format("{} starts", check.name));
+  note_state("started");
+  const Stopwatch clock;
+  const auto for_watches = [this](const std::function<void(Watch&)>& call) {
+    const Working working(monitor_, "a reading of its sensors");
+    for (const auto& watch : watches_) call(*watch);
+  };
+  for_watches([](Watch& watch) { watch.begin_phase(); });
+  monitor_.drill.enter(check.name, cycle);
+
+  // Each new attempt has fewer ranks than the last, so this ends.
+  for (bool again = true; again;) {
+    const bool sat_out = station_.sits_out;
+    const bool finished = run_step(check, cycle, [&](const CheckContext& context) {
+      if (check.preflight && context.group.size() < everyone_.size()) check.preflight(context);
+      check.run(context);
+    });
+    if (finished && !station_.sits_out) journalist_.note("did_part", {});
+    again = !finished && everyone_.any(station_.sits_out != sat_out);
+  }
+
+  monitor_.drill.enter("", cycle);
+  for_watches([this](Watch& watch) { watch.end_phase(journalist_); });
+  everyone_.barrier();
+  note_state("ended", {{"seconds", clock.elapsed().count()}});
+}
+
+bool Runner::run_step(const Check& check, int cycle, const std::function<void(const CheckContext&)>& step) {
+  bool finished = false;
+  bool has_own_failure = false;
+  std::optional<CommunicationError> echo;
+  try {
+    const std::optional<Group> group = everyone_.subset(!station_.sits_out);
+    monitor_.begin_step();
+    const Working working(monitor_, "the check's own work");
+    const std::uint64_t seed = random_word(preparation_.run.seed, static_cast<std::uint64_t>(cycle));
+    if (group) {
+      step({job_.options, preparation_.site, *group, station_, monitor_, journalist_,
+            budget_of(check.name, job_.options), seed});
+    }
+    finished = true;
+  } catch (const Abandoned&) {
+    // Whoever failed has said why.
+  } catch (const CommunicationError& error) {
+    echo = error;
+  } catch (const std::exception& failure) {
+    record_failure(failure, fmt::format("the {} check", check.name), station_, journalist_);
+    has_own_failure = true;
+  }
+  if (!finished) monitor_.abandon_step();
+  monitor_.end_step();
+
+  // A rank that fails tears its connections down, and the errors that this gives its partners are no news.
+  if (!everyone_.any(has_own_failure) && echo) record_failure(*echo, check.name, station_, journalist_);
+  return everyone_.all(finished);
+}
+
+void Runner::note_state(std::string_view state, Fields fields) {
+  if (everyone_.leads()) journalist_.note("check", fields.set({"state", state}));
+}
+
+void Runner::gather() {
+  const Working working(monitor_, "the gathering of records");
+  everyone_.gather(journalist_.take_news(), [this](int /*rank*/, const std::string& lines) { desk_.take(lines); });
+}
+
+void Runner::show_progress(const Check& check, int cycle) {
+  if (!progress_) return;
+  const Options& options = job_.options;
+  const std::size_t place = static_cast<std::size_t>(&check - job_.checks.data()) + 1;
+  const Seconds budget = budget_of(check.name, options);
+  Seconds later{};
+  for (std::size_t next = place; next < job_.checks.size(); ++next) later += budget_of(job_.checks[next].name, options);
+  std::string label = fmt::format("[{}/{}] {}", place, job_.checks.size(), check.name);
+  if (options.profile == Profile::soak) {
+    label = fmt::format("cycle {} {}", cycle + 1, label);
+    later = std::max(options.duration - running_.elapsed() - budget, Seconds(0));
+  }
+  const auto is_failure = [](const Finding& finding) { return finding.severity == Severity::fail; };
+  progress_->set_failures(
+      static_cast<std::size_t>(std::count_if(latest_.findings.begin(), latest_.findings.end(), is_failure)));
+  progress_->begin(std::move(label), budget, later);
+}
+
+}  // namespace clusterstress

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "src/run/desk.hpp"
+#include "src/run/job.hpp"
+#include "src/run/journalist.hpp"
+#include "src/run/preparation.hpp"
+#include "src/run/progress_line.hpp"
+#include "src/run/watch.hpp"
+#include "src/watchdog/rank_monitor.hpp"
+
+namespace clusterstress {
+
+// Takes all ranks through placement and the checks. Every member is collective.
+class Runner {
+ public:
+  Runner(const Job& job, const Preparation& preparation, Group everyone, RankMonitor& monitor, Journalist& journalist,
+         Desk& desk);
+
+  // Rank 0 has written and presented the report by the time that this returns on any rank.
+  Verdict run();
+
+ private:
+  void take_station();
+  bool run_cycle(int cycle);
+  bool prepare_for_load();
+  std::string why_not(const Check& check) const;
+  void run_check(const Check& check, int cycle);
+  // False if the step had to be abandoned.
+  bool run_step(const Check& check, int cycle, const std::function<void(const CheckContext&)>& step);
+  void note_state(std::string_view state, Fields fields = {});
+  void gather();
+  void show_progress(const Check& check, int cycle);
+
+  const Job& job_;
+  const Preparation& preparation_;
+  const Group everyone_;
+  RankMonitor& monitor_;
+  Journalist& journalist_;
+  Desk& desk_;
+
+  Stopwatch running_;
+  Station station_;
+  std::vector<std::unique_ptr<Watch>> watches_;
+  std::optional<ProgressLine> progress_;
+  Report latest_;  // On rank 0.
+  bool ready_for_load_ = false;
+  std::string refusal_;  // Why no load was started.
+};
+
+}  // namespace clusterstress

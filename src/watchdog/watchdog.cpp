@@ -1,0 +1,187 @@
+#include "src/watchdog/watchdog.hpp"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <filesystem>
+
+#include "base/log.hpp"
+#include "src/records/journal.hpp"
+#include "src/verdict/report.hpp"
+#include "src/watchdog/pulse.hpp"
+#include "src/watchdog/signals.hpp"
+#include "src/watchdog/suspicion.hpp"
+
+namespace clusterstress {
+namespace {
+
+constexpr Seconds tick(0.05);
+// A longer gap between two ticks means that the process was stopped, and does not count against anybody.
+constexpr Seconds longest_tick(0.5);
+
+void remove_start_pulse(const std::string& start_folder, int rank) {
+  if (start_folder.empty()) return;
+  // The folders go with the last rank's pulse.
+  for (const std::string& path : {pulse_path(start_folder, rank), journal_folder(start_folder), start_folder}) {
+    std::remove(path.c_str());
+  }
+}
+
+}  // namespace
+
+Watchdog::Watchdog(RankMonitor& monitor, Journalist& journalist, int ranks, std::string start_folder,
+                   LastWord last_word)
+    : monitor_(monitor),
+      journalist_(journalist),
+      ranks_(ranks),
+      last_word_(std::move(last_word)),
+      folder_(std::move(start_folder)) {
+  std::error_code ignored;
+  if (!folder_.empty()) std::filesystem::create_directories(journal_folder(folder_), ignored);
+  pthread_getcpuclockid(pthread_self(), &main_thread_clock_);
+  catch_stop_signals();
+  thread_ = std::thread(&Watchdog::watch, this);
+}
+
+Watchdog::~Watchdog() {
+  dismissed_ = true;
+  thread_.join();
+}
+
+void Watchdog::enter_run(const std::string& run_folder) {
+  const std::lock_guard lock(mutex_);
+  remove_start_pulse(folder_, journalist_.origin().rank);
+  folder_ = run_folder;
+  stage_ = Stage::run;
+  beat(0);
+}
+
+void Watchdog::enter_teardown(int status) {
+  const std::lock_guard lock(mutex_);
+  if (stage_ == Stage::start) remove_start_pulse(folder_, journalist_.origin().rank);
+  if (stage_ == Stage::run && !folder_.empty()) std::remove(pulse_path(folder_, journalist_.origin().rank).c_str());
+  folder_.clear();
+  stage_ = Stage::teardown;
+  stage_began_s_ = monitor_.vitals.now();
+  status_ = status;
+}
+
+void Watchdog::watch() {
+  double next_beat_s = 0;
+  for (Stopwatch slept; !dismissed_;) {
+    const int signal = await_signal(tick);
+    monitor_.vitals.advance(std::min(slept.elapsed(), longest_tick));
+    slept.restart();
+
+    const std::lock_guard lock(mutex_);
+    const double now_s = monitor_.vitals.now();
+    if (stage_ == Stage::teardown) {
+      if (signal == 0 && now_s - stage_began_s_ < monitor_.deadlines.mpi_start_or_end()) continue;
+      if (signal == 0) log_detail("teardown did not end; leaving without it");
+      _exit(status_);
+    }
+    if (signal != 0) {
+      monitor_.halt();
+      journalist_.note_last("signal", {{"number", signal}});
+      beat(signal);
+      end_run(journalist_.origin().rank == 0, static_cast<int>(Verdict::incomplete));
+    }
+    if (now_s >= next_beat_s) {
+      next_beat_s = now_s + monitor_.deadlines.beat;
+      beat(0);
+      stage_ == Stage::start ? check_start() : check_run();
+    }
+  }
+}
+
+// MPI_Init cannot be polled, and every rank waits in it for the slowest. But those that wait keep waking to look, while
+// one that is stuck in a driver uses no processor time at all.
+Condition Watchdog::own_condition() {
+  Condition condition = monitor_.vitals.condition();
+  timespec used{};
+  if (stage_ != Stage::start || clock_gettime(main_thread_clock_, &used) != 0) return condition;
+  const double cpu_s = static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
+  if (cpu_s != main_thread_cpu_s_) main_thread_ran_s_ = monitor_.vitals.now();
+  main_thread_cpu_s_ = cpu_s;
+  condition.working = condition.working || monitor_.vitals.now() - main_thread_ran_s_ > monitor_.deadlines.stall;
+  return condition;
+}
+
+void Watchdog::beat(int signal) {
+  if (folder_.empty()) return;
+  Fact pulse{journalist_.origin(), "pulse", to_fields(own_condition())};
+  if (signal != 0) pulse.fields.set({"signal", signal});
+  write_pulse(pulse_path(folder_, pulse.rank), pulse);
+}
+
+void Watchdog::check_start() {
+  const int rank = journalist_.origin().rank;
+  // Rank 0 goes first if it can.
+  if (monitor_.vitals.now() < monitor_.deadlines.mpi_start_or_end() + (rank == 0 ? 0 : 1)) return;
+  const bool has_last_word = rank == 0 || (!folder_.empty() && claim_last_word(folder_));
+  if (rank == 0 && !folder_.empty()) claim_last_word(folder_);
+  if (has_last_word) testify(std::vector<RollCall::Heard>(static_cast<std::size_t>(ranks_), {{.working = false}}));
+  end_run(has_last_word, static_cast<int>(Verdict::fail));
+}
+
+void Watchdog::check_run() {
+  const Deadlines& deadlines = monitor_.deadlines;
+  const std::vector<RollCall::Heard> heard = monitor_.roll_call.heard();
+  if (heard.empty()) return;
+
+  if (journalist_.origin().rank != 0) {
+    if (heard.front().silent_s + monitor_.vitals.condition().deaf_s < deadlines.leader_silent()) return;
+    testify(heard);
+    const bool sees_all = !folder_.empty() && std::filesystem::exists(journal_path(folder_, 0));
+    end_run(sees_all && claim_last_word(journal_folder(folder_)), static_cast<int>(Verdict::fail));
+  }
+
+  const Trouble trouble = find_trouble(heard, deadlines);
+  if (trouble == Trouble::none) return;
+  if (trouble == Trouble::deadlock) {
+    // Every rank still listens, so the run can leave this step behind. A later check may well find the cause.
+    if (monitor_.abandon_step()) {
+      journalist_.note("deadlock", to_fields(heard.front().condition));
+      deadlock_seen_s_ = monitor_.vitals.now();
+    }
+    if (monitor_.vitals.now() - deadlock_seen_s_ < 2 * deadlines.beat + 1) return;
+  }
+  if (!folder_.empty()) claim_last_word(journal_folder(folder_));
+  testify(heard);
+  end_run(true, static_cast<int>(Verdict::fail));
+}
+
+void Watchdog::testify(const std::vector<RollCall::Heard>& heard) {
+  const Deadlines& deadlines = monitor_.deadlines;
+  const Origin me = journalist_.origin();
+  for (int rank = 0; rank < static_cast<int>(heard.size()); ++rank) {
+    std::optional<Fact> pulse = folder_.empty() ? std::nullopt : read_pulse(pulse_path(folder_, rank));
+    if (rank == me.rank) pulse = Fact{me, "pulse", to_fields(own_condition())};
+    journalist_.note("suspect", describe_suspect(rank, heard[rank], pulse, me.time_s, deadlines));
+  }
+  journalist_.note_last("stall", to_fields(own_condition()).set({"at_start", stage_ == Stage::start}));
+}
+
+void Watchdog::end_run(bool has_last_word, int status) {
+  monitor_.halt();
+  const Seconds linger(monitor_.deadlines.last_word);
+  if (!has_last_word) {
+    std::this_thread::sleep_for(linger);
+  } else {
+    // Should the disk hang too, the job must still end.
+    std::thread([status, linger] {
+      std::this_thread::sleep_for(linger + Seconds(60));
+      _exit(status);
+    }).detach();
+    status = last_word_();
+    std::fflush(stdout);
+  }
+  if (stage_ == Stage::start && has_last_word && !folder_.empty()) {
+    std::error_code ignored;
+    std::filesystem::remove_all(folder_, ignored);
+  }
+  _exit(status);
+}
+
+}  // namespace clusterstress
