@@ -52,6 +52,7 @@ void Runner::take_station() {
   journalist_.note("rank", to_fields(seat.rank));
   set_blas_threads(static_cast<int>(seat.cores.size()));
   station_.me = seat.rank;
+  station_.sits_out = seat.sits_out;
   station_.host = std::make_unique<HostDevice>(seat.rank.cpu_model, seat.cores, seat.rank.memory_share_bytes);
   for (const std::string& line : everyone_.all_gather(to_line(Fact{{}, "rank", to_fields(seat.rank)}))) {
     station_.roster.push_back(to_rank_info(std::get<Fact>(parse_record(line).value()).fields));
