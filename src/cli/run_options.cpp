@@ -66,10 +66,7 @@ void add_loads(CommandLine& line, Options& options) {
                 for (auto& name : options.precisions)
                   one_of(name, {"fp64", "fp32", "tf32", "fp16", "bf16", "fp8", "int8"});
               });
-  line.option("--hpl-n", "N", "The matrix's order (default: from memory and time)",
-              [&](auto& text) { options.hpl_n = number_in<std::int64_t>(text, 1, 1'000'000'000); });
-  line.option("--hpl-nb", "NB", "The block size", [&](auto& text) { options.hpl_nb = number_in(text, 1, 8192); });
-  line.option("--hpl-grid", "PxQ", "The grid of ranks", [&](auto& text) { options.hpl_grid = parse_grid(text); });
+  add_hpl_options(line, options);
 }
 
 void add_fabric(CommandLine& line, Options& options) {
@@ -89,6 +86,13 @@ Seconds parse_duration(const std::string& text) {
   const double seconds = amount.value_or(0) * (unit < 4 ? std::array{1, 60, 3600, 86400}[unit] : 1);
   if (seconds > 0 && seconds <= longest_run_s) return Seconds(seconds);
   throw SetupError("expected a time such as 90, 30m or 8h, up to 60d, not \"" + printable(text) + '"');
+}
+
+void add_hpl_options(CommandLine& line, Options& options) {
+  line.option("--hpl-n", "N", "The matrix's order (default: from memory and time)",
+              [&](auto& text) { options.hpl_n = number_in<std::int64_t>(text, 1, 1'000'000'000); });
+  line.option("--hpl-nb", "NB", "The block size", [&](auto& text) { options.hpl_nb = number_in(text, 1, 8192); });
+  line.option("--hpl-grid", "PxQ", "The grid of ranks", [&](auto& text) { options.hpl_grid = parse_grid(text); });
 }
 
 void add_check_options(CommandLine& line, Options& options) {

@@ -105,10 +105,15 @@ class Tally {
     for (const auto& [host, node] : nodes_) mark(host, check, verdict);
   }
 
-  std::vector<NodeResult> take_nodes(bool counts_for_acceptance) {
+  std::vector<NodeResult> take_nodes(const Evidence& evidence) {
+    const bool is_real = evidence.run().drill.empty() && !evidence.run().shared_gpus;
+    std::set<std::string_view> with_idle_gpus;  // By --device cpu.
+    for (const Fact& coverage : evidence.facts("coverage")) {
+      if (!coverage.fields.text("hidden_gpus").empty()) with_idle_gpus.insert(coverage.host);
+    }
     std::vector<NodeResult> sorted;
     for (auto& [host, node] : nodes_) {
-      node.accepted = counts_for_acceptance && node.verdict == Verdict::pass;
+      node.accepted = is_real && node.verdict == Verdict::pass && !with_idle_gpus.contains(host);
       sorted.push_back(std::move(node));
     }
     std::sort(sorted.begin(), sorted.end(),
@@ -177,7 +182,7 @@ Report judge(std::shared_ptr<const Evidence> evidence, const Site& site) {
     report.verdict = worse(report.verdict, Verdict::incomplete);
     tally.mark_all("", Verdict::incomplete);
   }
-  report.nodes = tally.take_nodes(run.drill.empty() && !run.shared_gpus);
+  report.nodes = tally.take_nodes(*evidence);
   report.evidence = std::move(evidence);
   return report;
 }
