@@ -4,7 +4,6 @@
 //   burn_bench gpu [SECONDS]                   each precision beside a bare cuBLASLt loop, with the power of both
 //   burn_bench memory [SECONDS]                copy, triad and the patterns, beside cudaMemcpyAsync
 //   burn_bench shapes SECONDS SHAPE...         bare rates of shapes such as fp64,4096,4224,8192,nt,0
-#include <dlfcn.h>
 #include <fmt/core.h>
 #include <sched.h>
 
@@ -21,6 +20,7 @@
 #include "topology/device/gpu_device.hpp"
 #include "topology/device/host_device.hpp"
 #include "topology/device/team.hpp"
+#include "topology/sensors/nvml.hpp"
 
 namespace clusterstress {
 namespace {
@@ -28,52 +28,17 @@ namespace {
 Monitor monitor;
 const std::atomic<bool> never = false;
 
-// Reads the GPU's energy counter, which is exact over a few seconds where the power reading lags.
-class EnergyMeter {
- public:
-  explicit EnergyMeter(const GpuIdentity& gpu) {
-    if (library_ == nullptr || call("nvmlInit_v2") != 0 ||
-        call("nvmlDeviceGetHandleByUUID", gpu.uuid.c_str(), &device_) != 0) {
-      throw SetupError("NVML does not show the GPU");
-    }
-  }
-
-  // The mean over the last two thirds of `time`, by when the references are made and the power has settled.
-  double watts_during(Seconds time, const std::function<void()>& work) {
-    double watts = 0;
-    std::jthread reader([&] {
-      std::this_thread::sleep_for(time / 3);
-      const double before = next_joules();
-      const Stopwatch clock;
-      std::this_thread::sleep_for(time * 2 / 3 - Seconds(0.3));
-      watts = next_joules() - before;
-      watts /= clock.elapsed().count();
-    });
-    work();
-    reader.join();
-    return watts;
-  }
-
- private:
-  template <class... Arguments>
-  int call(const char* name, Arguments... arguments) {
-    return reinterpret_cast<int (*)(Arguments...)>(dlsym(library_, name))(arguments...);
-  }
-
-  // The counter moves in steps, so this waits for one.
-  double next_joules() {
-    unsigned long long first = 0;
-    call("nvmlDeviceGetTotalEnergyConsumption", device_, &first);
-    unsigned long long now = first;
-    for (const Stopwatch waited; now == first && waited.elapsed() < Seconds(0.2);) {
-      call("nvmlDeviceGetTotalEnergyConsumption", device_, &now);
-    }
-    return static_cast<double>(now) / 1000;
-  }
-
-  void* library_ = dlopen("libnvidia-ml.so.1", RTLD_NOW);
-  void* device_ = nullptr;
-};
+// The mean over the second before `time` is nearly up, by when the references are made and the power has settled.
+double watts_during(const GpuSensors& sensors, Seconds time, const std::function<void()>& work) {
+  double watts = 0;
+  SideThread reader({}, monitor, "a reading of the power", [&] {
+    std::this_thread::sleep_for(time * 0.95);
+    watts = *sensors.power_w();
+  });
+  work();
+  reader.finish();
+  return watts;
+}
 
 // Calls per second, over the last two thirds of `time`.
 double calls_per_second(Queue& queue, Seconds time, const std::function<void()>& call) {
@@ -82,7 +47,8 @@ double calls_per_second(Queue& queue, Seconds time, const std::function<void()>&
     const Stopwatch clock;
     int calls = 0;
     while (clock.elapsed() < part) {
-      for (int i = 0; i < (queue.stream() == nullptr ? 1 : 8); ++i, ++calls) call();
+      const int batch = queue.stream() == nullptr ? 1 : 1 + static_cast<int>(rate * 0.05);
+      for (int i = 0; i < batch; ++i, ++calls) call();
       queue.finish(monitor, Patience::spin);
     }
     rate = calls / clock.elapsed().count();
@@ -135,7 +101,7 @@ void bench_cpu(Seconds time) {
   }
 }
 
-void bench_gpu(Device& gpu, EnergyMeter& meter, Seconds time) {
+void bench_gpu(Device& gpu, const GpuSensors& sensors, Seconds time) {
   Burner burner(
       gpu, monitor,
       {.precisions = {all_precisions.begin(), all_precisions.end()}, .memory_bytes = gpu.free_bytes() / 10 * 9});
@@ -145,10 +111,10 @@ void bench_gpu(Device& gpu, EnergyMeter& meter, Seconds time) {
   for (const Precision precision : burner.precisions()) {
     double bare = 0;
     BurnResult burn;
-    const double bare_watts = meter.watts_during(time, [&] {
+    const double bare_watts = watts_during(sensors, time, [&] {
       bare = bare_gflops(gpu, {precision, 8192, 8192, 8192}, time);
     });
-    const double watts = meter.watts_during(time, [&] { burn = burner.burn(precision, time, never); });
+    const double watts = watts_during(sensors, time, [&] { burn = burner.burn(precision, time, never); });
     fmt::print("{:6}{:>24}{:9.1f}{:9.1f}{:7.3f}{:7.0f}{:7.0f}{:7.3f}{:6.2f} s{}\n", name_of(precision),
                describe(burn.shape), burn.gflops / 1000, bare / 1000, burn.gflops / bare, watts, bare_watts,
                watts / bare_watts, burn.preparation.count(), burn.wrong ? " WRONG" : "");
@@ -183,10 +149,19 @@ GemmShape parse_shape(std::string_view text) {
   return {*precision, size(1), size(2), size(3), layout, static_cast<int>(size(5))};
 }
 
-void bench_shapes(Device& gpu, Seconds time, std::span<const std::string> shapes) {
-  for (const std::string& text : shapes) {
-    const GemmShape shape = parse_shape(text);
-    fmt::print("{:36}{:8.1f} TFLOP/s\n", text, bare_gflops(gpu, shape, time) / 1000);
+// All are planned first: after even a short pause, a GPU runs above its lasting speed.
+void bench_shapes(Device& gpu, Seconds time, std::span<const std::string> texts) {
+  const auto queue = gpu.make_queue();
+  const Buffer inputs = gpu.allocate(8 * GiB);
+  const Buffer result = gpu.allocate(4 * GiB);
+  std::vector<std::unique_ptr<Gemm>> gemms;
+  for (const std::string& text : texts) gemms.push_back(make_gemm(gpu, *queue, monitor, parse_shape(text)));
+  for (std::size_t i = 0; i < texts.size(); ++i) {
+    const GemmShape shape = parse_shape(texts[i]);
+    if (!gemms[i] || shape.input_bytes() > inputs.size_bytes() || shape.result_bytes() > result.size_bytes()) continue;
+    gemms[i]->write_inputs(inputs.data(), Values::full_mantissa, 1);
+    const double calls = calls_per_second(*queue, time, [&] { gemms[i]->multiply(inputs.data(), result.data()); });
+    fmt::print("{:32}{:8.1f} TFLOP/s  {}\n", texts[i], calls * shape.operations() / 1e12, gemms[i]->method());
   }
 }
 
@@ -203,8 +178,9 @@ void bench(const std::vector<std::string>& arguments) {
   if (mode == "memory") return bench_memory(*gpu, time);
   if (mode == "shapes")
     return bench_shapes(*gpu, time, std::span(arguments).subspan(std::min<std::size_t>(2, arguments.size())));
-  EnergyMeter meter(gpus->front());
-  bench_gpu(*gpu, meter, time);
+  const auto sensors = open_gpu_sensors(gpus->front());
+  if (!sensors.known()) throw SetupError(sensors.reason());
+  bench_gpu(*gpu, **sensors, time);
 }
 
 }  // namespace
