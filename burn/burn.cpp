@@ -1,1 +1,0 @@
-// The workloads are in the folders beside this file.

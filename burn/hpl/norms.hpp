@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include "burn/hpl/matrix.hpp"
+
+namespace clusterstress::hpl {
+
+// Infinity norms, but for the last. A NaN anywhere makes its norm NaN.
+struct Norms {
+  double error = 0;  // Of A x - b.
+  double a = 0;
+  double b = 0;
+  double x = 0;
+  double x_sum = 0;
+};
+
+// HPL's measure, which is below 16 for a right answer. NaN where a damaged norm would shrink it.
+inline double scaled_residual(const Norms& norms, Index n) {
+  constexpr double epsilon = 0x1p-53;
+  const auto order = static_cast<double>(n);
+  const double scale = epsilon * (norms.a * norms.x + norms.b) * order;
+  const bool credible = std::isfinite(scale) && norms.a <= order / 2;  // No entry is larger than a half.
+  return credible ? norms.error / scale : std::numeric_limits<double>::quiet_NaN();
+}
+
+}  // namespace clusterstress::hpl

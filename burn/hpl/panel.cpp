@@ -1,0 +1,175 @@
+#include "burn/hpl/panel.hpp"
+
+#include <utility>
+
+#include "base/errors.hpp"
+
+namespace clusterstress::hpl {
+namespace {
+
+// About half of `count`, in whole units.
+Index half_of(Index count, Index unit) { return divide_rounding_up(count, 2 * unit) * unit; }
+
+}  // namespace
+
+Panel::Panel(Attempt& attempt, Index step)
+    : attempt_(attempt),
+      queue_(*attempt.side.queue),
+      kernels_(*attempt.side.kernels),
+      memory_(attempt.workspace.panels.at(step % 2)),
+      staging_(reinterpret_cast<RowMove*>(attempt.staging.data() + step % 2 * staging_bytes(attempt.layout.nb) / 2)),
+      first_(step * attempt.layout.nb) {
+  const Layout& layout = attempt.layout;
+  const Index width = std::min(layout.nb, layout.n - first_);
+  const Index height = attempt.workspace.matrix.rows - layout.rows.before(first_);
+  const Index block = attempt.workspace.identity.rows;
+  top_ = {memory_.factors, width, width, padded(width)};
+  inverses_ = {top_.at(width, 0), width, block, block};
+  body_ = {inverses_.at(width, 0), height, width, padded(height), Order::by_columns};
+}
+
+void Panel::start() {
+  if (is_mine()) attempt_.timeline.time(Phase::panel, queue_, [this] { factor(); });
+  if (attempt_.grid.row) broadcast();
+}
+
+void Panel::factor() {
+  const Working working(attempt_.monitor(), "HPL's panel");
+  const Layout& layout = attempt_.layout;
+  const Workspace& workspace = attempt_.workspace;
+  const Matrix home =
+      workspace.matrix.block(layout.rows.before(first_), layout.columns.before(first_), body_.rows, body_.columns);
+  kernels_.copy(home, body_);
+  queue_.fill(bytes_of(workspace.taken, body_.rows), 0);
+  factor_columns(0, body_.columns);
+  // Since b is eliminated along with A, only U has to be kept.
+  if (layout.rows.owns(first_)) kernels_.copy(top_, home.row_range(0, top_.rows));
+  invert_diagonal_blocks();
+
+  plan();
+  const SwapTarget target{body_, {workspace.displaced_panel_rows, top_.rows, top_.rows, top_.rows}};
+  if (const Communicator::Pending transfer = swaps_->start(target)) transfer->precede(queue_);
+  swaps_->complete(target, kernels_);
+}
+
+void Panel::factor_columns(Index first, Index count) {
+  const Index leaf_width = kernels_.leaf_width(body_.rows, !attempt_.grid.column);
+  if (count <= leaf_width) return factor_leaf(first, count);
+
+  const Index left = half_of(count, leaf_width);
+  const Index right = count - left;
+  const Matrix u = top_.block(first, first + left, left, right);
+  factor_columns(first, left);
+  kernels_.solve_lower(top_.block(first, first, left, left), u);
+  kernels_.multiply(-1, body_.column_range(first, left), u, 1, body_.column_range(first + left, right));
+  factor_columns(first + left, right);
+}
+
+void Panel::factor_leaf(Index first, Index count) {
+  const Axis& axis = attempt_.layout.rows;
+  const Workspace& workspace = attempt_.workspace;
+  Communicator* const peers = attempt_.grid.column.get();
+  const Leaf leaf{body_.column_range(first, count), axis, axis.before(first_), workspace.taken, memory_.pivots + first};
+
+  if (peers != nullptr || !kernels_.factor_leaf(leaf)) {
+    const std::span candidates(workspace.candidates, static_cast<std::size_t>(axis.ranks));
+    Candidate* const proposal = workspace.candidates + (peers != nullptr ? axis.ranks : 0);
+    for (int column = 0; column <= count; ++column) {
+      kernels_.advance_leaf(leaf, column, candidates, proposal);
+      if (peers == nullptr || column == count) continue;
+      peers->all_gather(queue_, bytes_of(proposal, 1), std::as_writable_bytes(candidates))->precede(queue_);
+    }
+  }
+
+  // Each pivot row is zero on all ranks but one, so the sum is exact.
+  const Matrix pivot_rows = top_.row_range(first, count);
+  kernels_.collect_pivot_rows(leaf, body_, pivot_rows);
+  if (peers != nullptr) {
+    const Bytes bytes = bytes_of(pivot_rows);
+    peers->all_reduce(queue_, bytes, bytes, ElementType::fp64, Reduction::sum)->precede(queue_);
+  }
+  attempt_.timeline.keep_pace(queue_);
+}
+
+// With these, the wide triangular solve is nothing but GEMMs.
+void Panel::invert_diagonal_blocks() {
+  const Matrix& identity = attempt_.workspace.identity;
+  for (Index first = 0; first < top_.rows; first += identity.rows) {
+    const Index count = std::min(identity.rows, top_.rows - first);
+    const Matrix inverse = inverses_.block(first, 0, count, count);
+    kernels_.copy(identity.block(0, 0, count, count), inverse);
+    kernels_.solve_lower(top_.block(first, first, count, count), inverse);
+  }
+}
+
+void Panel::plan() {
+  const Layout& layout = attempt_.layout;
+  const std::span pivots(reinterpret_cast<int*>(staging_ + moves_per_column * layout.nb),
+                         static_cast<std::size_t>(top_.rows));
+  queue_.copy(pivots.data(), memory_.pivots, pivots.size_bytes());
+  attempt_.timeline.finish(queue_);
+
+  std::optional<SwapPlan> plan = plan_swaps(pivots, first_, layout.n, layout.rows);
+  if (!plan) {
+    if (is_mine() && !attempt_.grid.column) throw DeviceError("HPL's pivot search returned impossible rows");
+    throw CommunicationError("HPL's pivots arrived damaged");
+  }
+  swaps_.emplace(attempt_, *std::move(plan), staging_, memory_.moves);
+}
+
+// The pivots go first and alone. A GPU waits for them in a kernel of one block, and so keeps its other
+// multiprocessors for the update until the panel is really coming.
+void Panel::broadcast() {
+  const auto send = [this](Bytes message) {
+    Communicator::Pending transfer =
+        attempt_.grid.row->broadcast(queue_, message, message, attempt_.layout.columns.owner(first_));
+    if (attempt_.on_gpu) std::exchange(transfer, nullptr)->precede(queue_);
+    return transfer;
+  };
+  transfers_[0] = send(bytes_of(memory_.pivots, top_.rows));
+  attempt_.timeline.time(Phase::broadcast, queue_, [&] {
+    transfers_[1] = send(bytes_of(top_.data, body_.at(0, body_.columns) - top_.data));
+  });
+}
+
+bool Panel::poll() {
+  for (Communicator::Pending& transfer : transfers_) {
+    if (!transfer) continue;
+    attempt_.timeline.time(Phase::broadcast, queue_, [&] {
+      if (transfer->done()) transfer.reset();
+    });
+  }
+  return transfers_[0] || transfers_[1];
+}
+
+void Panel::receive() {
+  if (is_mine()) return;
+  retire();
+  plan();
+}
+
+void Panel::retire() {
+  for (Communicator::Pending& transfer : transfers_) {
+    if (transfer) std::exchange(transfer, nullptr)->finish();
+  }
+}
+
+Matrix Panel::lower() const {
+  const Index on_top = attempt_.layout.rows.owns(first_) ? top_.rows : 0;
+  return body_.row_range(on_top, body_.rows - on_top);
+}
+
+void Panel::solve(Kernels& kernels, Matrix pivot_rows, Matrix u, Index first, Index count) const {
+  if (count <= inverses_.columns) {
+    return kernels.multiply(1, inverses_.block(first, 0, count, count), pivot_rows.row_range(first, count), 0,
+                            u.row_range(first, count));
+  }
+  const Index upper = half_of(count, inverses_.columns);
+  const Index rest = count - upper;
+  solve(kernels, pivot_rows, u, first, upper);
+  kernels.multiply(-1, top_.block(first + upper, first, rest, upper), u.row_range(first, upper), 1,
+                   pivot_rows.row_range(first + upper, rest));
+  solve(kernels, pivot_rows, u, first + upper, rest);
+}
+
+}  // namespace clusterstress::hpl

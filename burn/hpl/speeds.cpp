@@ -1,0 +1,98 @@
+#include "burn/hpl/speeds.hpp"
+
+#include <vector>
+
+#include "burn/hpl/workspace.hpp"
+
+namespace clusterstress::hpl {
+namespace {
+
+struct Link {
+  Seconds latency{};
+  Seconds time_per_byte{};
+};
+
+// The update of a square matrix by a panel an eighth as wide.
+Index depth_for(Index order) { return std::max(order / 8, std::min<Index>(order, 256)); }
+std::size_t bytes_for(Index order) { return sizeof(double) * (order + 2 * depth_for(order)) * padded(order + 1); }
+
+void connect(Communicator& peers, Queue& queue, Bytes memory) {
+  const Bytes word = memory.first(sizeof(double));
+  std::vector<Outgoing> sends;
+  std::vector<Incoming> receives;
+  for (int peer = 0; peer < peers.size(); ++peer) {
+    if (peer == peers.rank()) continue;
+    sends.push_back({peer, word});
+    receives.push_back({peer, memory.subspan((peer + 1) * word.size(), word.size())});
+  }
+  peers.exchange(queue, sends, receives)->finish();
+  peers.all_reduce(queue, word, word, ElementType::fp64, Reduction::sum)->finish();
+}
+
+Link measure_link(Communicator* peers, const Group& all, Queue& queue, Bytes memory) {
+  if (peers == nullptr) return {};
+  const auto time_each = [&](int repeats, const auto& start) {
+    start()->finish();
+    all.barrier();
+    const Stopwatch clock;
+    for (int repeat = 1; repeat < repeats; ++repeat) start()->precede(queue);
+    start()->finish();
+    return Seconds(all.max(clock.elapsed().count())) / repeats;
+  };
+  const Bytes mine = memory.first(sizeof(Candidate));
+  const Bytes everyones = memory.subspan(mine.size(), mine.size() * peers->size());
+  const Bytes bulk = memory.first(std::min(memory.size(), peers->library() == "nccl" ? 16 * MiB : 2 * MiB));
+  const Seconds latency = time_each(16, [&] { return peers->all_gather(queue, mine, everyones); });
+  const Seconds transfer = time_each(1, [&] { return peers->broadcast(queue, bulk, bulk, 0); });
+  return {latency, std::max(transfer - latency, Seconds(0)) / bulk.size()};
+}
+
+}  // namespace
+
+std::size_t measuring_bytes(bool on_gpu) { return bytes_for(on_gpu ? 8192 : 2048); }
+
+double measure_gemm_gflops(Lane& lane, Bytes memory, Seconds time, Monitor& monitor) {
+  const Working working(monitor, "HPL's GEMM measurement");
+  const auto prepare = [&](Index order) {
+    const Index stride = padded(order + 1);
+    const Matrix all{reinterpret_cast<double*>(memory.data()), order + 2 * depth_for(order), stride, stride};
+    lane.kernels->generate(all, Layout({order, order}, {}, 0));
+    return all.column_range(0, order);
+  };
+  const auto multiply_for = [&](const Matrix& all, Seconds least) {
+    const Index order = all.columns;
+    const Index depth = depth_for(order);
+    lane.queue->finish(monitor);
+    const Stopwatch clock;
+    int calls = 0;
+    do {
+      lane.kernels->multiply(-1, all.row_range(order, depth).transposed(), all.row_range(order + depth, depth), 1,
+                             all.row_range(0, order));
+      lane.queue->finish(monitor, Patience::spin);
+      monitor.progress();
+      ++calls;
+    } while (clock.elapsed() < least);
+    return clock.elapsed() / calls;
+  };
+
+  // The size grows until a call takes a fair part of the time, so that a slow or crowded device is not overrun.
+  Index order = 128;
+  Matrix all = prepare(order);
+  while (bytes_for(2 * order) <= memory.size()) {
+    multiply_for(all, {});  // Loads the kernel.
+    if (multiply_for(all, time / 16) > time / 16) break;
+    all = prepare(order *= 2);
+  }
+  multiply_for(all, {});
+  return billions_per_second(2.0 * static_cast<double>(order * order * depth_for(order)), multiply_for(all, time / 2));
+}
+
+Speeds measure_links(const Grid& grid, Queue& queue, Bytes memory) {
+  queue.fill(memory, 0);
+  if (grid.column) connect(*grid.column, queue, memory);
+  const Link column = measure_link(grid.column.get(), grid.all, queue, memory);
+  const Link row = measure_link(grid.row.get(), grid.all, queue, memory);
+  return {0, row.latency, column.latency, row.time_per_byte, column.time_per_byte};
+}
+
+}  // namespace clusterstress::hpl

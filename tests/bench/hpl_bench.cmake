@@ -1,0 +1,5 @@
+if(TARGET CUDA::cusolver)
+  add_executable(hpl_gpu_bench ${CMAKE_CURRENT_LIST_DIR}/hpl_gpu_bench_cuda.cpp)
+  target_link_libraries(hpl_gpu_bench PRIVATE burn CUDA::cusolver)
+  set_target_properties(hpl_gpu_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()
