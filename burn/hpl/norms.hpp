@@ -7,6 +7,9 @@
 
 namespace clusterstress::hpl {
 
+// HPL's bound on the scaled residual of a right answer. It is part of the benchmark's definition.
+inline constexpr double residual_threshold = 16;
+
 // Infinity norms, but for the last. A NaN anywhere makes its norm NaN.
 struct Norms {
   double error = 0;  // Of A x - b.
@@ -16,7 +19,7 @@ struct Norms {
   double x_sum = 0;
 };
 
-// HPL's measure, which is below 16 for a right answer. NaN where a damaged norm would shrink it.
+// NaN where a damaged norm would shrink it.
 inline double scaled_residual(const Norms& norms, Index n) {
   constexpr double epsilon = 0x1p-53;
   const auto order = static_cast<double>(n);

@@ -24,6 +24,7 @@ struct Result {
 
   double gflops() const { return billions_per_second(problem.operations(), time); }
   double residual() const { return scaled_residual(norms, problem.n); }
+  bool is_right() const { return residual() < residual_threshold; }
 };
 
 struct Hooks {
@@ -53,6 +54,7 @@ class Solver {
   Result solve(Problem problem, const Hooks& hooks = {});
 
   // Not collective.
+  Shape shape() const { return grid_.shape; }
   const Speeds& speeds() const { return speeds_; }
 
  private:

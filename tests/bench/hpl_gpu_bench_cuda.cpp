@@ -78,7 +78,7 @@ int run(std::vector<std::string> cases) {
     if (sizes.size() > 1) problem.nb = parse_number<Index>(sizes[1]).value();
     const Result result = solver.solve(problem);
     print(result);
-    all_right = all_right && result.residual() < 16;
+    all_right = all_right && result.is_right();
     if (compares) {
       const Seconds peer = time_cusolver(*gpu, problem.n, monitor);
       fmt::print("  cusolverDnXgetrf {:.0f} GFLOP/s: ratio {:.3f}\n", billions_per_second(problem.operations(), peer),
