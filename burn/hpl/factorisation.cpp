@@ -1,9 +1,8 @@
 #include "burn/hpl/factorisation.hpp"
 
+#include <cstdlib>  // KNOB
 #include <utility>
-
 #include <vector>
-#include <cstdlib> // KNOB
 
 #include "burn/hpl/panel.hpp"
 
@@ -45,7 +44,7 @@ class Factorisation {
       // The next panel is made beneath the rest of the update. A GPU's update is queued first, since the panel keeps
       // this thread busy; a host's panel goes first, so that it travels meanwhile.
       if (attempt_.on_gpu) update(panel, sections.subspan(look_ahead));
-      if (attempt_.on_gpu && getenv("HPL_SERIAL")) side_.follow(*main_.mark()); // KNOB
+      if (attempt_.on_gpu && getenv("HPL_SERIAL")) side_.follow(*main_.mark());  // KNOB
       start_panel(step + 1);
       if (!attempt_.on_gpu) update(panel, sections.subspan(look_ahead));
 
@@ -58,7 +57,9 @@ class Factorisation {
   }
 
  private:
-  bool owns_next_panel(const Panel& panel) const { return panel.end() < layout_.n && layout_.columns.owns(panel.end()); }
+  bool owns_next_panel(const Panel& panel) const {
+    return panel.end() < layout_.n && layout_.columns.owns(panel.end());
+  }
 
   // [L11; L21] U11 = P [A11; A21]
   void start_panel(Index step) {
@@ -171,7 +172,8 @@ class Factorisation {
     const Matrix& matrix = attempt_.workspace.matrix;
     if (matrix.rows == 0) return;
     const Index count = std::min(section.end, layout_.columns.before(layout_.n + 1)) - section.first;
-    offer_to_drill(attempt_.monitor(), attempt_.site, main_, bytes_of(matrix.at(matrix.rows - 1, section.first), count));
+    offer_to_drill(attempt_.monitor(), attempt_.site, main_,
+                   bytes_of(matrix.at(matrix.rows - 1, section.first), count));
   }
 
   Attempt& attempt_;

@@ -74,7 +74,8 @@ __global__ void move_rows(Matrix from, Matrix to, const RowMove* moves) {
 __global__ void collect_rows(Leaf leaf, Matrix panel, Matrix to) {
   const Index column = Index{blockIdx.y} * block_threads + threadIdx.x;
   const int pivot = leaf.pivots[blockIdx.x];
-  if (column < to.columns) *to.at(blockIdx.x, column) = leaf.axis.owns(pivot) ? *panel.at(leaf.to_local(pivot), column) : 0;
+  if (column < to.columns)
+    *to.at(blockIdx.x, column) = leaf.axis.owns(pivot) ? *panel.at(leaf.to_local(pivot), column) : 0;
 }
 
 // One warp for each row.
@@ -84,7 +85,8 @@ __global__ void sum_rows(Matrix a, double* sums) {
   const double* const entries = a.at(row, 0);
   double sum = 0;
 #pragma unroll 8
-  for (Index column = threadIdx.x % warp_threads; column < a.columns; column += warp_threads) sum += fabs(entries[column]);
+  for (Index column = threadIdx.x % warp_threads; column < a.columns; column += warp_threads)
+    sum += fabs(entries[column]);
   for (int distance = warp_threads / 2; distance > 0; distance /= 2) sum += __shfl_xor_sync(~0U, sum, distance);
   if (threadIdx.x % warp_threads == 0) sums[row] = sum;
 }
@@ -102,7 +104,8 @@ class CudaKernels final : public Kernels {
   void generate(Matrix local, const Layout& layout) override {
     if (local.empty()) return;
     const dim3 blocks(blocks_for(local.columns, block_threads), blocks_for(local.rows, generated_rows_per_thread));
-    generate_entries<<<blocks, block_threads, 0, stream_>>>(local, layout, jump_over((layout.rows.ranks - 1) * layout.nb));
+    generate_entries<<<blocks, block_threads, 0, stream_>>>(local, layout,
+                                                            jump_over((layout.rows.ranks - 1) * layout.nb));
     check_launch("generate_entries");
   }
 

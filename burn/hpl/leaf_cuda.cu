@@ -84,7 +84,8 @@ __global__ void __launch_bounds__(block_threads, 1) factor_in_registers(Leaf lea
   __shared__ double pivot_row[width];
   HeldRow<width> rows[rows_per_thread];
 #pragma unroll
-  for (int i = 0; i < rows_per_thread; ++i) rows[i].load(leaf, blockIdx.x * block_rows + i * block_threads + threadIdx.x);
+  for (int i = 0; i < rows_per_thread; ++i)
+    rows[i].load(leaf, blockIdx.x * block_rows + i * block_threads + threadIdx.x);
 
   for (int column = 0; column < leaf.entries.columns; ++column) {
     Bid bid{};
@@ -201,7 +202,8 @@ Index CudaLeaves::width(Index rows, bool alone) const {
 }
 
 void CudaLeaves::advance(const Leaf& leaf, int column, std::span<const Candidate> candidates, Candidate* proposal) {
-  const auto blocks = std::clamp<Index>(divide_rounding_up<Index>(leaf.entries.rows, 2 * block_threads), 1, most_blocks_);
+  const auto blocks =
+      std::clamp<Index>(divide_rounding_up<Index>(leaf.entries.rows, 2 * block_threads), 1, most_blocks_);
   advance_one_column<<<blocks, block_threads, 0, stream_>>>(leaf, column, candidates.data(), candidates.size(),
                                                             proposal, block_candidates_.data<Candidate>(),
                                                             finished_blocks_.data<unsigned>());

@@ -127,9 +127,8 @@ void Panel::broadcast() {
     return transfer;
   };
   transfers_[0] = send(bytes_of(memory_.pivots, top_.rows));
-  attempt_.timeline.time(Phase::broadcast, queue_, [&] {
-    transfers_[1] = send(bytes_of(top_.data, body_.at(0, body_.columns) - top_.data));
-  });
+  attempt_.timeline.time(Phase::broadcast, queue_,
+                         [&] { transfers_[1] = send(bytes_of(top_.data, body_.at(0, body_.columns) - top_.data)); });
 }
 
 bool Panel::poll() {

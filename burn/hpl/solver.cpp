@@ -58,14 +58,16 @@ Choice Solver::choose(double memory_share, std::optional<Seconds> time, std::opt
   const Group& all = grid_.all;
   const double bytes = all.min(memory_share * static_cast<double>(usable_bytes(device_)));
   if (time) time = Seconds(all.min(time->count()));
-  const Choice choice = choose_problem({grid_.shape, device_.is_gpu(), static_cast<std::size_t>(bytes)}, speeds_, time, nb);
+  const Choice choice =
+      choose_problem({grid_.shape, device_.is_gpu(), static_cast<std::size_t>(bytes)}, speeds_, time, nb);
   if (choice.problem.n == 0) throw OutOfMemory("a rank has only " + format_bytes(bytes) + " for HPL");
   return choice;
 }
 
 Result Solver::solve(Problem problem, const Hooks& hooks) {
   // CUDA loads each kernel at its first use, which should not count against the score.
-  const Index warm_order = std::min(problem.n / std::max(grid_.shape.rows, grid_.shape.columns), 4 * problem.nb) / 4 * 3;
+  const Index warm_order =
+      std::min(problem.n / std::max(grid_.shape.rows, grid_.shape.columns), 4 * problem.nb) / 4 * 3;
   if (device_.is_gpu() && warm_order > warm_order_) {
     Monitor unplanted;
     const Working working(grid_.all.monitor(), "HPL's warm-up");
@@ -82,8 +84,15 @@ Result Solver::attempt(const Grid& grid, Problem problem, const Hooks& hooks) {
   const Layout layout(problem, grid.shape, all.rank());
   memory_ = device_.allocate(Workspace(layout, on_gpu, nullptr).size_bytes);
   staging_ = device_.allocate_staging(Panel::staging_bytes(layout.nb));
-  Attempt attempt{grid,   layout,           Workspace(layout, on_gpu, memory_.data()), main_, side_, staging_.bytes(),
-                  on_gpu, own_gemm_gflops_, hooks.site};
+  Attempt attempt{grid,
+                  layout,
+                  Workspace(layout, on_gpu, memory_.data()),
+                  main_,
+                  side_,
+                  staging_.bytes(),
+                  on_gpu,
+                  own_gemm_gflops_,
+                  hooks.site};
   prepare(attempt);
 
   all.barrier();

@@ -1,8 +1,7 @@
 #include "burn/hpl/swap_plan.hpp"
 
-#include <utility>
-
 #include <algorithm>
+#include <utility>
 
 namespace clusterstress::hpl {
 namespace {

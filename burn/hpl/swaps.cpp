@@ -31,7 +31,8 @@ Communicator::Pending Swaps::exchange(const SwapTarget& target) const {
   std::vector<Outgoing> sends;
   std::vector<Incoming> receives;
   const auto add = [](auto& messages, int peer, const Matrix& buffer, SwapPlan::Slots slots) {
-    if (slots.count > 0 && !buffer.empty()) messages.push_back({peer, bytes_of(buffer.row_range(slots.first, slots.count))});
+    if (slots.count > 0 && !buffer.empty())
+      messages.push_back({peer, bytes_of(buffer.row_range(slots.first, slots.count))});
   };
   for (int distance = 1; distance < axis.ranks; ++distance) {
     const int peer = (axis.me + distance) % axis.ranks;

@@ -48,7 +48,8 @@ void Timeline::collect() {
 
 bool Timeline::busy_with_own_work() const {
   if (grid_.shape.ranks() == 1) return true;
-  const auto update = std::find_if(spans_.begin(), spans_.end(), [](auto& span) { return span.phase == Phase::update; });
+  const auto update =
+      std::find_if(spans_.begin(), spans_.end(), [](auto& span) { return span.phase == Phase::update; });
   return update != spans_.end() && update->start->reached();
 }
 

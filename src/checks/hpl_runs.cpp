@@ -10,9 +10,6 @@
 namespace clusterstress {
 namespace {
 
-// A shorter update than this says more about launch costs and noise than about the device.
-constexpr Seconds shortest_rated_update{0.05};
-
 std::string name_of(hpl::Shape shape) { return fmt::format("{}x{}", shape.rows, shape.columns); }
 
 std::size_t count_hosts(const CheckContext& context, const Group& group) {
@@ -33,10 +30,11 @@ void refuse_grid(hpl::Shape shape, int ranks, bool on_gpus) {
 void refuse_order(hpl::Index n, std::optional<hpl::Index> nb, const hpl::Platform& platform) {
   const std::size_t needed = hpl::bytes_needed({n, nb.value_or(hpl::choose_nb(n, platform))}, platform);
   if (needed <= platform.memory_bytes) return;
-  throw SetupError(fmt::format("HPL's N = {} needs {} on each rank of a {} grid, and a rank has {}; the largest N that "
-                               "fits is {}",
-                               n, format_bytes(static_cast<double>(needed)), name_of(platform.shape),
-                               format_bytes(static_cast<double>(platform.memory_bytes)), hpl::largest_n(platform, nb)));
+  throw SetupError(
+      fmt::format("HPL's N = {} needs {} on each rank of a {} grid, and a rank has {}; the largest N that "
+                  "fits is {}",
+                  n, format_bytes(static_cast<double>(needed)), name_of(platform.shape),
+                  format_bytes(static_cast<double>(platform.memory_bytes)), hpl::largest_n(platform, nb)));
 }
 
 }  // namespace
@@ -67,6 +65,10 @@ hpl::Shape hpl_shape_for(const CheckContext& context, const Group& group, const 
   // A grid column exchanges every pivot, so its ranks should be neighbours.
   shape.column_major = count_hosts(context, group) > 1 && shape.rows > 1;
   return shape;
+}
+
+bool is_long_enough_to_rate(const hpl::Result& result) {
+  return Seconds(result.problem.operations() / (result.gemm_gflops * 1e9)) >= Seconds(0.05);
 }
 
 HplRuns::HplRuns(const CheckContext& context, const Group& group, hpl::Shape shape, std::string_view scope)
@@ -112,8 +114,7 @@ hpl::Result HplRuns::solve(hpl::Choice choice, const HplRequest& request) {
 
 void HplRuns::record_own_part(const hpl::Result& result) const {
   const hpl::PhaseTimes& phases = result.phases;
-  const Seconds least_time(result.problem.operations() / (result.gemm_gflops * 1e9));
-  if (phases.gemm_operations > 0 && least_time >= shortest_rated_update) {
+  if (phases.gemm_operations > 0 && is_long_enough_to_rate(result)) {
     context_.recorder.measure("hpl_update_rate", billions_per_second(phases.gemm_operations, phases.gemm_time),
                               "GFLOP/s", labels_of(result, scope_));
   }

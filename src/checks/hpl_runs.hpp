@@ -27,6 +27,9 @@ void refuse_impossible_hpl(const CheckContext& context, std::span<const HplReque
 // The shape that was asked for, unless so many ranks sit out that it no longer fits.
 hpl::Shape hpl_shape_for(const CheckContext& context, const Group& group, const std::optional<hpl::Shape>& wanted);
 
+// A very short solve says more about launch costs and noise than about the devices.
+bool is_long_enough_to_rate(const hpl::Result& result);
+
 // Solves on one grid, and turns the results into records. The constructor, choose() and solve() are collective.
 class HplRuns {
  public:
@@ -34,7 +37,9 @@ class HplRuns {
   HplRuns(const CheckContext& context, const Group& group, hpl::Shape shape, std::string_view scope);
 
   hpl::Choice choose(const HplRequest& request) const;
-  Seconds predict_time(hpl::Problem problem) const { return hpl::predict_time(problem, solver_.shape(), solver_.speeds()); }
+  Seconds predict_time(hpl::Problem problem) const {
+    return hpl::predict_time(problem, solver_.shape(), solver_.speeds());
+  }
   // Records the answer and the score. A repeat records only a wrong answer.
   hpl::Result solve(hpl::Choice choice, const HplRequest& request);
   // Records where this rank's time went.

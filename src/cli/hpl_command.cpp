@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/files.hpp"
+#include "base/host_list.hpp"
 #include "collectives/world/launch.hpp"
 #include "src/checks/hpl_runs.hpp"
 #include "src/cli/commands.hpp"
@@ -39,7 +40,8 @@ std::vector<Series> cases_of(const HplDat& dat, const std::string& path) {
                        threshold));
   }
   if (speaks_for_the_job() && dat.has_variants) {
-    remark(fmt::format("the lines of {} after the threshold tune netlib's algorithm, and are not used", printable(path)));
+    remark(
+        fmt::format("the lines of {} after the threshold tune netlib's algorithm, and are not used", printable(path)));
   }
   std::vector<Series> cases;
   for (const hpl::Shape& grid : dat.grids) {
@@ -72,7 +74,8 @@ class Session {
 
   void preflight(const CheckContext& context) {
     if (!path_.empty()) {
-      dat_ = parse_hpl_dat(on_the_leader(context.group, [&] { return read_input_file(path_, largest_hpl_dat_bytes); }), path_);
+      dat_ = parse_hpl_dat(on_the_leader(context.group, [&] { return read_input_file(path_, largest_hpl_dat_bytes); }),
+                           path_);
       cases_ = cases_of(dat_, path_);
     }
     for (const Series& series : cases_) refuse_impossible_hpl(context, series);
@@ -116,7 +119,8 @@ class Session {
 
       const hpl::Result result = context.group.broadcast(own, teller);
       print(context, hpl_result_block(result, request.threshold, std::time(nullptr)));
-      if (context.group.rank() == teller && result.time > Seconds(0.1)) remark(hpl_diagnosis(result, choice.time_limited));
+      if (context.group.rank() == teller && is_long_enough_to_rate(result))
+        remark(hpl_diagnosis(result, choice.time_limited));
       ++(result.residual() < request.threshold ? passed_ : failed_);
       all_right = all_right && result.is_right();
     }
@@ -125,7 +129,8 @@ class Session {
   }
 
   static void announce(hpl::Problem problem, Seconds time) {
-    remark(fmt::format("chose N = {} and NB = {}, which should take about {:.0f} s", problem.n, problem.nb, time.count()));
+    remark(
+        fmt::format("chose N = {} and NB = {}, which should take about {:.0f} s", problem.n, problem.nb, time.count()));
   }
 
   void print(const CheckContext& context, const std::string& text) const {
@@ -165,19 +170,20 @@ int hpl_command(const Arguments& arguments) {
   Options& options = job.options;
   std::string path;
   bool dry_run = false;
-  HplRequest request;
+  std::optional<Seconds> time_limit;
   CommandLine line("clusterstress hpl", summary, examples);
   line.option("file", "HPL.dat", "netlib's input file", path);
   line.flag("--dry-run", dry_run, "List the file's cases, and run nothing");
   line.group("Without a file");
   line.option("--time-limit", "TIME", "Choose an N that takes no longer, such as 90 or 5m",
-              [&](auto& text) { request.time = parse_duration(text); });
-  line.option("--hpl-n", "N", "The matrix's order", [&](auto& text) { request.n = number_in<hpl::Index>(text, 1, 1'000'000'000); });
-  line.option("--hpl-nb", "NB", "The block size", [&](auto& text) { request.nb = number_in(text, 1, 8192); });
+              [&](auto& text) { time_limit = parse_duration(text); });
+  add_hpl_options(line, options);
   add_job_options(line, options);
   if (!line.parse(arguments)) return 0;
 
-  if (!path.empty() && (request.n || request.nb || request.time)) {
+  HplRequest request = hpl_request_of(options);
+  request.time = time_limit;
+  if (!path.empty() && (request.n || request.nb || request.shape || request.time)) {
     throw SetupError("HPL.dat sets the sizes and the grid: leave out --time-limit and the --hpl options, or the file");
   }
   if (request.n && request.time) throw SetupError("--time-limit chooses N, so it cannot go with --hpl-n");
@@ -192,7 +198,12 @@ int hpl_command(const Arguments& arguments) {
                  .run = [&](const CheckContext& context) { session.run(context); },
                  .preflight = [&](const CheckContext& context) { session.preflight(context); }}};
   job.present = [](const Report& report, const std::string& folder) {
-    if (report.verdict != Verdict::pass || !report.findings.empty()) fmt::print(stderr, "{}", render_summary(report, folder));
+    if (report.verdict != Verdict::pass) return fmt::print(stderr, "{}", render_summary(report, folder));
+    for (const Finding& warning : report.findings) {
+      remark(fmt::format(
+          "warning {}: {}", warning.code,
+          printable(trim(compress_host_list(warning.hosts) + ' ' + warning.component + ' ' + warning.message))));
+    }
   };
   return run_job(job);
 }

@@ -47,7 +47,8 @@ class Reader {
  private:
   void read_output(HplDat& dat) {
     const std::vector<std::string_view> name = next_line("the output file's name", 0);
-    const std::string_view device = next_line("the output device (6 for stdout, 7 for stderr, or else a file)", 1).front();
+    const std::string_view device =
+        next_line("the output device (6 for stdout, 7 for stderr, or else a file)", 1).front();
     const std::optional<Index> unit = to_number<Index>(device);
     if (unit == 6) return;
     dat.output = unit == 7 ? HplDat::Output::standard_error : HplDat::Output::file;

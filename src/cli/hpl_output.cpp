@@ -51,19 +51,21 @@ std::string hpl_result_block(const hpl::Result& result, double threshold, std::t
 
 std::string hpl_closing(std::size_t passed, std::size_t failed) {
   return rule('=') +
-         fmt::format("\nFinished {:6} tests with the following results:\n"
-                     "{:15} tests completed and passed residual checks,\n"
-                     "{:15} tests completed and failed residual checks,\n"
-                     "{:15} tests skipped because of illegal input values.\n",
-                     passed + failed, passed, failed, 0) +
+         fmt::format(
+             "\nFinished {:6} tests with the following results:\n"
+             "{:15} tests completed and passed residual checks,\n"
+             "{:15} tests completed and failed residual checks,\n"
+             "{:15} tests skipped because of illegal input values.\n",
+             passed + failed, passed, failed, 0) +
          rule('-') + "\nEnd of Tests.\n" + rule('=');
 }
 
 std::string hpl_diagnosis(const hpl::Result& result, bool time_limited) {
-  std::string text = fmt::format("N = {}{}: {:.1f}% of the devices' DGEMM rate of {:.1f} GFLOP/s, device use {:.0f}%; "
-                                 "seconds on the first rank:",
-                                 result.problem.n, time_limited ? " (time-limited)" : "",
-                                 100 * result.gflops() / result.gemm_gflops, result.gemm_gflops, 100 * result.busy_share);
+  std::string text = fmt::format(
+      "N = {}{}: {:.1f}% of the devices' DGEMM rate of {:.1f} GFLOP/s, device use {:.0f}%; "
+      "seconds on the first rank:",
+      result.problem.n, time_limited ? " (time-limited)" : "", 100 * result.gflops() / result.gemm_gflops,
+      result.gemm_gflops, 100 * result.busy_share);
   for (std::size_t phase = 0; phase < hpl::phase_names.size(); ++phase) {
     text += fmt::format("{} {} {:.2f}", phase == 0 ? "" : ",", hpl::phase_names.at(phase),
                         result.phases.times.at(phase).count());

@@ -19,9 +19,9 @@ constexpr FindingKind unlocated_wrong_answer{
     "hpl.unlocated_wrong_answer", Severity::fail,
     "HPL failed its residual check across several nodes, and no rank or node failed alone.",
     "Accept no node yet. Look at the other checks' findings, then run HPL on halves of the cluster."};
-constexpr FindingKind above_threshold{
-    "hpl.above_threshold", Severity::fail, "The residual meets HPL's own bound, but not the stricter one in HPL.dat.",
-    "Check line 13 of HPL.dat; the standard value is 16. Drain nothing."};
+constexpr FindingKind above_threshold{"hpl.above_threshold", Severity::fail,
+                                      "The residual meets HPL's own bound, but not the stricter one in HPL.dat.",
+                                      "Check line 13 of HPL.dat; the standard value is 16. Drain nothing."};
 constexpr FindingKind slow_rank{
     "hpl.slow_rank", Severity::fail,
     "A rank's own matrix updates were slower than its peers', both on its node alone and across the cluster.",
@@ -30,7 +30,8 @@ constexpr FindingKind slow_rank_once{"hpl.slow_rank_unconfirmed", Severity::warn
                                      "A rank's own matrix updates were slow in the longest run, and in no other.",
                                      "Look at its temperature and clock over time, and run again."};
 constexpr FindingKind slow_node{
-    "hpl.slow_node", Severity::fail, "A node's best score alone is below that of like nodes, with no slow rank to explain it.",
+    "hpl.slow_node", Severity::fail,
+    "A node's best score alone is below that of like nodes, with no slow rank to explain it.",
     "Check its NVLink, PCIe and memory results, and look for other processes on it."};
 constexpr FindingKind below_contract{"hpl.below_contract", Severity::fail,
                                      "The cluster's score is below the contracted one.",
@@ -123,7 +124,8 @@ std::map<int, Standing> compare(const Evidence& evidence, std::string_view metri
   std::vector<Rated> rated;
   for (const auto& [number, standing] : standings) {
     const RankInfo& rank = evidence.rank(number);
-    rated.push_back({(rank.gpu ? rank.gpu_class : rank.cpu_class) + describe(standing.best->labels), standing.best->value});
+    rated.push_back(
+        {(rank.gpu ? rank.gpu_class : rank.cpu_class) + describe(standing.best->labels), standing.best->value});
   }
   const std::vector<std::optional<double>> peers = peer_rates(rated);
   auto next = peers.begin();
@@ -160,7 +162,8 @@ void weigh_speeds(const Evidence& evidence, const Limits& limits, Findings& find
   for (const Fact& solve : evidence.facts("hpl_solve")) {
     if (solve.fields.text("scope") == "node" && solve.fields.flag("shared")) excused_hosts.insert(solve.host);
   }
-  for (const auto& [rank, standing] : compare(evidence, "hpl_rate", "node", limits[gpu_node_margin], limits[cpu_node_margin])) {
+  for (const auto& [rank, standing] :
+       compare(evidence, "hpl_rate", "node", limits[gpu_node_margin], limits[cpu_node_margin])) {
     if (!standing.slow || excused_hosts.contains(standing.best->host)) continue;
     Finding& finding = findings.raise(slow_node, "hpl", {standing.best->host}, "", "");
     finding.first_seen_s = standing.best->time_s;
@@ -178,17 +181,20 @@ void weigh_score(const Evidence& evidence, const Limits& limits, Findings& findi
     if (is_right(solve) && (best == nullptr || rate_of(solve) > rate_of(*best))) best = &solve;
   }
   const auto ended = [](const Fact& step) { return step.check == "hpl" && step.fields.text("state") == "ended"; };
-  if (!solved && std::ranges::any_of(evidence.facts("check"), ended)) findings.gaps.push_back({"hpl", "", "nothing was solved"});
+  if (!solved && std::ranges::any_of(evidence.facts("check"), ended))
+    findings.gaps.push_back({"hpl", "", "nothing was solved"});
   if (best == nullptr) return;
 
   const double rate = rate_of(*best);
   const bool shared = best->fields.flag("shared");
   const std::string_view limited_by = best->fields.text("limited_by");
   if (rate < limits[contract] && (shared || limited_by == "time")) {
-    findings.not_tested.push_back(std::string("HPL's contracted score: ") +
-                                  (shared ? "ranks shared devices" : "the run was time-limited; use --profile acceptance"));
+    findings.not_tested.push_back(
+        std::string("HPL's contracted score: ") +
+        (shared ? "ranks shared devices" : "the run was time-limited; use --profile acceptance"));
   } else if (rate < limits[contract]) {
-    Finding& finding = findings.raise(below_contract, "hpl", {}, "", describe(best->fields) + " scored below the contract");
+    Finding& finding =
+        findings.raise(below_contract, "hpl", {}, "", describe(best->fields) + " scored below the contract");
     finding.measured = gflops(rate);
     finding.expected = gflops(limits[contract]);
   }

@@ -14,8 +14,10 @@ constexpr double threshold = 16;
 constexpr Seconds brief{0.005};
 
 // From a run of netlib's HPL 2.3.
-constexpr Norms netlib_100{.a = 28.57077794641644, .b = 0.4939698941111188, .x = 2.7754205916667, .x_sum = 77.951230991089};
-constexpr Norms netlib_1000{.a = 262.7734676367369, .b = 0.4997757190075083, .x = 11.351297361017, .x_sum = 2619.6252509481};
+constexpr Norms netlib_100{
+    .a = 28.57077794641644, .b = 0.4939698941111188, .x = 2.7754205916667, .x_sum = 77.951230991089};
+constexpr Norms netlib_1000{
+    .a = 262.7734676367369, .b = 0.4997757190075083, .x = 11.351297361017, .x_sum = 2619.6252509481};
 
 void expect_norms(const Result& result, const Norms& expected) {
   EXPECT_LT(result.residual(), threshold);
