@@ -1,0 +1,108 @@
+#include "topology/sensors/network_choice.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "base/text.hpp"
+
+namespace clusterstress {
+namespace {
+
+using Ports = std::vector<const NetworkPort*>;
+
+bool has_link(const NetworkPort* port) { return port->state.value_or("") != "down"; }
+
+// The PCI bridges that two devices both sit behind. With one or more, they share a switch.
+std::size_t shared_bridges(const std::string& left_path, const std::string& right_path) {
+  const std::vector<std::string_view> left = split(left_path, '/');
+  const std::vector<std::string_view> right = split(right_path, '/');
+  const auto fork = std::mismatch(left.begin(), left.end(), right.begin(), right.end()).first;
+  return std::count_if(left.begin(), fork, [](auto step) { return std::count(step.begin(), step.end(), ':') == 2; });
+}
+
+Ports beside_gpus(const Ports& ports, const std::vector<std::string>& gpu_paths) {
+  std::set<const NetworkPort*> beside;
+  for (const std::string& gpu : gpu_paths) {
+    std::size_t nearest = 1;
+    for (const NetworkPort* port : ports) nearest = std::max(nearest, shared_bridges(port->device_path, gpu));
+    for (const NetworkPort* port : ports) {
+      if (shared_bridges(port->device_path, gpu) == nearest) beside.insert(port);
+    }
+  }
+  return {beside.begin(), beside.end()};
+}
+
+// The group whose working ports are the fastest, and of those the largest.
+template <class Likeness>
+Ports fastest_group(const Ports& ports, Likeness likeness_of) {
+  std::map<std::string, Ports> groups;
+  for (const NetworkPort* port : ports) groups[likeness_of(*port)].push_back(port);
+  Ports best;
+  std::tuple<bool, double, std::size_t, bool> best_merit;
+  for (const auto& [likeness, group] : groups) {
+    if (std::none_of(group.begin(), group.end(), has_link)) continue;
+    double fastest = 0;
+    for (const NetworkPort* port : group) fastest = std::max(fastest, has_link(port) ? port->rate_gbps.value_or(0) : 0);
+    const std::tuple merit(group[0]->physical, fastest, group.size(), group[0]->link_layer == "InfiniBand");
+    if (best.empty() || merit > best_merit) std::tie(best, best_merit) = std::tie(group, merit);
+  }
+  return best;
+}
+
+// The two ports of a card are one device with two ports, or two PCI functions.
+std::string card_of(const NetworkPort& port) {
+  return port.pci.empty() ? port.name.substr(0, port.name.find(':')) : port.pci.substr(0, port.pci.find('.'));
+}
+
+// A port without a link is a spare if its card has as many links as the best-connected card.
+void drop_spares(Ports& group) {
+  std::map<std::string, int> links;
+  int most_links = 0;
+  for (const NetworkPort* port : group) most_links = std::max(most_links, links[card_of(*port)] += has_link(port));
+  std::erase_if(group, [&](const NetworkPort* port) { return !has_link(port) && links[card_of(*port)] == most_links; });
+}
+
+std::vector<std::string> names_of(const Ports& ports) {
+  std::vector<std::string> names;
+  for (const NetworkPort* port : ports) names.push_back(port->name);
+  return names;
+}
+
+}  // namespace
+
+std::vector<std::string> choose_rdma_ports(const std::vector<NetworkPort>& ports,
+                                           const std::vector<std::string>& gpu_paths) {
+  Ports all;
+  Ports unbonded;
+  for (const NetworkPort& port : ports) {
+    all.push_back(&port);
+    if (port.name.find("bond") == std::string::npos) unbonded.push_back(&port);
+  }
+  // A bond is the compute fabric only where there is nothing else, not even a port that is down.
+  const Ports& eligible = unbonded.empty() ? all : unbonded;
+  for (const Ports& candidates : {beside_gpus(eligible, gpu_paths), eligible}) {
+    Ports group = fastest_group(candidates, [](const NetworkPort& port) { return port.link_layer + port.model; });
+    drop_spares(group);
+    if (!group.empty()) return names_of(group);
+  }
+  return {};
+}
+
+std::vector<std::string> choose_interfaces(const std::vector<NetworkPort>& interfaces,
+                                           const std::vector<std::string>& addressed) {
+  Ports candidates;
+  for (const NetworkPort& port : interfaces) {
+    const bool stays_inside_the_host = port.name.starts_with("docker") || port.name.starts_with("virbr");
+    if (!stays_inside_the_host && std::count(addressed.begin(), addressed.end(), port.name) != 0) {
+      candidates.push_back(&port);
+    }
+  }
+  return names_of(fastest_group(candidates, [](const NetworkPort& port) {
+    const std::string family = port.name.substr(0, port.name.find_first_of("0123456789"));
+    return family + std::to_string(port.rate_gbps.value_or(0));
+  }));
+}
+
+}  // namespace clusterstress

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "topology/sensors/network_port.hpp"
+
+namespace clusterstress {
+
+enum class CounterMeaning {
+  damage,  // Bits arrived wrong on this port's own link.
+  flap,    // The link went down or had to retrain.
+  hint,    // Congestion or a fault anywhere on the path can cause it, so it accuses nobody.
+};
+
+CounterMeaning meaning_of_counter(std::string_view name);
+
+struct ErrorCounter {
+  std::string_view name;
+  Reading<std::uint64_t> value;
+  bool saturated = false;  // It has stopped at its maximum, and will show no more errors.
+};
+
+// The counters that this port has files for.
+std::vector<ErrorCounter> read_error_counters(const NetworkPort& port);
+
+struct CounterChange {
+  std::string_view name;
+  std::uint64_t gained = 0;
+  bool reset = false;      // It went down, so it gained at least its present value.
+  bool saturated = false;  // It reached its maximum, so it may have gained more.
+  bool unreadable = false;
+};
+
+// Only for counters that changed, or that could be read before and not after.
+std::vector<CounterChange> counter_changes(const std::vector<ErrorCounter>& before,
+                                           const std::vector<ErrorCounter>& after);
+
+// What the port has sent since it started. Where it counts only packets, each is taken to be of the largest size.
+Reading<std::uint64_t> read_sent_bytes(const NetworkPort& port);
+
+}  // namespace clusterstress

@@ -1,0 +1,142 @@
+#include "topology/sensors/network_port.hpp"
+
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netinet/in.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+
+#include "base/files.hpp"
+#include "base/host_list.hpp"
+#include "base/text.hpp"
+#include "topology/sensors/infiniband_values.hpp"
+
+namespace clusterstress {
+namespace {
+
+// Empty if nothing is there.
+std::string resolve(const std::string& path) {
+  const std::unique_ptr<char, decltype(&std::free)> resolved(realpath(path.c_str(), nullptr), &std::free);
+  return resolved ? resolved.get() : "";
+}
+
+std::string text_of(const std::string& path) { return printable(read_attribute(path).value_or("").substr(0, 100)); }
+
+void locate_adapter(NetworkPort& port, const std::string& adapter_folder) {
+  port.device_path = resolve(adapter_folder + "/device");
+  const std::string last = port.device_path.substr(port.device_path.rfind('/') + 1);
+  if (std::count(last.begin(), last.end(), ':') == 2) port.pci = last;
+}
+
+template <class Parser>
+auto read_with(Parser parse, const std::string& path) -> decltype(parse("")) {
+  const Reading<std::string> text = read_attribute(path);
+  if (!text.known()) return Unknown{text.reason()};
+  return parse(*text);
+}
+
+void refresh_rdma_link(NetworkPort& port) {
+  port.state = read_with(parse_port_state, port.folder + "/state");
+  port.physical_state = without_state_number(text_of(port.folder + "/phys_state"));
+  port.rate_gbps = read_with(parse_port_rate_gbps, port.folder + "/rate");
+  port.width = read_with(parse_port_width, port.folder + "/rate");
+}
+
+void refresh_interface_link(NetworkPort& port) {
+  // The kernel refuses to give the carrier of an interface that is switched off.
+  port.state = std::string(read_count(port.folder + "/carrier").value_or(0) == 1 ? "active" : "down");
+  const std::uint64_t megabits = read_count(port.folder + "/speed").value_or(0);
+  port.rate_gbps = Unknown{"its driver gives no speed"};
+  if (megabits > 0 && megabits < 100'000'000) port.rate_gbps = static_cast<double>(megabits) / 1000;
+  port.width = Unknown{"it is not an RDMA port"};
+}
+
+void sort_by_name(std::vector<NetworkPort>& ports) {
+  std::sort(ports.begin(), ports.end(), [](auto& left, auto& right) { return natural_less(left.name, right.name); });
+}
+
+// The folders of the PCI devices whose class starts so.
+std::vector<std::string> pci_devices_of_class(const std::string& sysfs_root, std::string_view class_prefix) {
+  const std::string bus = sysfs_root + "/bus/pci/devices/";
+  std::vector<std::string> folders;
+  for (const std::string& address : list_folder(bus)) {
+    const std::string folder = bus + address;
+    if (text_of(folder + "/class").starts_with(class_prefix)) folders.push_back(folder);
+  }
+  return folders;
+}
+
+}  // namespace
+
+void refresh_link(NetworkPort& port) { port.rdma ? refresh_rdma_link(port) : refresh_interface_link(port); }
+
+std::vector<NetworkPort> list_rdma_ports(const std::string& sysfs_root) {
+  const std::string adapters = sysfs_root + "/class/infiniband/";
+  std::vector<NetworkPort> ports;
+  for (const std::string& adapter : list_folder(adapters)) {
+    const std::string folder = adapters + adapter;
+    for (const std::string& number : list_folder(folder + "/ports")) {
+      NetworkPort port{
+          .name = join({adapter, number}, ":"), .folder = join({folder, "ports", number}, "/"), .rdma = true};
+      // Only an adapter made of software sits on a parent interface.
+      port.physical = !read_attribute(folder + "/parent").known();
+      port.link_layer = text_of(port.folder + "/link_layer");
+      port.model = text_of(folder + "/board_id");
+      port.firmware = text_of(folder + "/fw_ver");
+      // A RoCE port's first GID is made from its MAC address, and is not the GUID on the adapter's label.
+      if (port.link_layer == "InfiniBand") port.guid = parse_guid(text_of(port.folder + "/gids/0"));
+      if (port.guid.empty()) port.guid = parse_guid(text_of(folder + "/node_guid"));
+      locate_adapter(port, folder);
+      refresh_link(port);
+      ports.push_back(std::move(port));
+    }
+  }
+  sort_by_name(ports);
+  return ports;
+}
+
+std::vector<NetworkPort> list_interfaces(const std::string& sysfs_root) {
+  const std::string interfaces = sysfs_root + "/class/net/";
+  std::vector<NetworkPort> ports;
+  for (const std::string& name : list_folder(interfaces)) {
+    NetworkPort port{.name = name, .folder = interfaces + name, .link_layer = "Ethernet"};
+    if (!read_attribute(port.folder + "/operstate").known()) continue;
+    locate_adapter(port, port.folder);
+    port.physical = !port.pci.empty();
+    refresh_link(port);
+    ports.push_back(std::move(port));
+  }
+  sort_by_name(ports);
+  return ports;
+}
+
+bool has_rdma_hardware(const std::string& sysfs_root) {
+  return !list_folder(sysfs_root + "/class/infiniband").empty() || !pci_devices_of_class(sysfs_root, "0x0207").empty();
+}
+
+std::vector<std::string> gpu_device_paths(const std::string& sysfs_root) {
+  std::vector<std::string> paths;
+  for (const std::string& folder : pci_devices_of_class(sysfs_root, "0x03")) {
+    if (text_of(folder + "/vendor") == "0x10de") paths.push_back(resolve(folder));
+  }
+  return paths;
+}
+
+std::vector<std::string> addressed_interfaces() {
+  ifaddrs* first = nullptr;
+  if (getifaddrs(&first) != 0) return {};
+  const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(first, &freeifaddrs);
+  std::vector<std::string> names;
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    if (entry->ifa_addr == nullptr || (entry->ifa_flags & IFF_LOOPBACK) != 0) continue;
+    const int family = entry->ifa_addr->sa_family;
+    const bool routable_ipv6 =
+        family == AF_INET6 && !IN6_IS_ADDR_LINKLOCAL(&reinterpret_cast<sockaddr_in6*>(entry->ifa_addr)->sin6_addr);
+    if (family == AF_INET || routable_ipv6) names.emplace_back(entry->ifa_name);
+  }
+  return names;
+}
+
+}  // namespace clusterstress
