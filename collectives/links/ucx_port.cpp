@@ -1,0 +1,83 @@
+#include "collectives/links/ucx_port.hpp"
+
+#include <fmt/core.h>
+#include <ucp/api/ucp.h>
+#include <ucs/debug/log_def.h>
+
+#include <array>
+#include <utility>
+
+#include "base/log.hpp"
+#include "base/text.hpp"
+
+namespace clusterstress {
+namespace {
+
+thread_local std::string last_complaint;
+
+ucs_log_func_rc_t take_log_line(const char* /*file*/, unsigned /*line*/, const char* /*function*/,
+                                ucs_log_level_t level, const ucs_log_component_config_t* /*component*/,
+                                const char* format, va_list arguments) {
+  if (level != UCS_LOG_LEVEL_ERROR && level != UCS_LOG_LEVEL_WARN) return UCS_LOG_FUNC_RC_CONTINUE;
+  std::array<char, 300> text{};
+  std::vsnprintf(text.data(), text.size(), format, arguments);
+  const std::string line = printable(text.data());
+  if (level == UCS_LOG_LEVEL_ERROR) last_complaint = line;
+  log_detail("UCX: " + line);
+  return UCS_LOG_FUNC_RC_STOP;
+}
+
+// UCX logs to standard output, where the report goes. While any port is open, its complaints go to our log instead.
+std::shared_ptr<void> capture_log() {
+  static std::weak_ptr<void> current;
+  if (auto capture = current.lock()) return capture;
+  ucs_log_push_handler(take_log_line);
+  std::shared_ptr<void> capture(nullptr, [](void* /*nothing*/) { ucs_log_pop_handler(); });
+  capture = {capture, &current};
+  current = capture;
+  return capture;
+}
+
+std::string transports_for(Medium medium, bool with_gpu) {
+  const std::string transports = medium == Medium::rdma ? "rc" : medium == Medium::tcp ? "tcp" : "sm";
+  return with_gpu ? transports + ",cuda_copy" : transports;
+}
+
+}  // namespace
+
+void check_ucx(int status, const char* doing) {
+  if (status == UCS_OK) return;
+  const std::string complaint = std::exchange(last_complaint, {});
+  throw LinkError(fmt::format("{}: {}{}", doing, ucs_status_string(static_cast<ucs_status_t>(status)),
+                              complaint.empty() ? "" : " (" + complaint + ')'));
+}
+
+UcxPort::UcxPort(std::string name, Medium medium, bool with_gpu)
+    : name_(std::move(name)), medium_(medium), log_capture_(capture_log()) {
+  ucp_config_t* config = nullptr;
+  check_ucx(ucp_config_read(nullptr, nullptr, &config), "reading UCX's settings");
+  const std::unique_ptr<ucp_config_t, decltype(&ucp_config_release)> owner(config, &ucp_config_release);
+  check_ucx(ucp_config_modify(config, "TLS", transports_for(medium, with_gpu).c_str()), "choosing transports");
+  if (medium != Medium::shared_memory) {
+    check_ucx(ucp_config_modify(config, "NET_DEVICES", name_.c_str()), "choosing the port");
+  }
+  if (medium == Medium::tcp) {
+    // A blocking connect() to a dead port would outlast our deadline. Releases differ in how they spell the setting.
+    for (const char* setting : {"CONN_NB", "TCP_CONN_NB"}) ucp_config_modify(config, setting, "y");
+  }
+
+  ucp_params_t parameters{};
+  parameters.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED;
+  parameters.features = UCP_FEATURE_TAG;
+  parameters.mt_workers_shared = 1;
+  ucp_context_h context = nullptr;
+  check_ucx(ucp_init(&parameters, config, &context), "opening the port");
+  context_.reset(context, ucp_cleanup);
+
+  ucp_context_attr_t attributes{};
+  attributes.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES;
+  check_ucx(ucp_context_query(context, &attributes), "asking for memory types");
+  reaches_gpu_memory_ = with_gpu && (attributes.memory_types & (1U << UCS_MEMORY_TYPE_CUDA)) != 0;
+}
+
+}  // namespace clusterstress
