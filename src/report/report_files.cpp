@@ -3,6 +3,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "src/report/csv.hpp"
+#include "src/report/html/sections.hpp"
 #include "src/report/prometheus.hpp"
 #include "src/report/report_json.hpp"
 #include "src/report/summary.hpp"
@@ -19,6 +20,7 @@ void write_reports(const Report& report, const std::string& folder) {
   AtomicFile drain(folder + "/drain.txt");
   AtomicFile passed(folder + "/passed.txt");
   AtomicFile text(folder + "/report.txt");
+  AtomicFile page(folder + "/report.html");
   AtomicFile csv(folder + "/measurements.csv");
   AtomicFile prometheus(folder + "/clusterstress.prom");
 
@@ -28,11 +30,12 @@ void write_reports(const Report& report, const std::string& folder) {
     if (node.accepted) passed.write(printable(node.host) + '\n');
   }
   text.write(summary_text(overview, Length::whole, ""));
+  page.write(report_page(overview));
   write_measurements_csv(overview.evidence, csv);
   prometheus.write(prometheus_text(overview));
 
   // None replaces its predecessor until all are written, so that a full disk leaves a set that agrees with itself.
-  for (AtomicFile* file : {&json, &drain, &passed, &text, &csv, &prometheus}) file->commit();
+  for (AtomicFile* file : {&json, &drain, &passed, &text, &page, &csv, &prometheus}) file->commit();
 }
 
 }  // namespace clusterstress

@@ -95,16 +95,19 @@ std::string drain_text(const Report& report) {
 }
 
 std::string checks_text(const Report& report) {
-  std::string text = "\nChecks\n";
+  constexpr std::size_t checks_per_line = 3;
+  Table table{"Checks", "llrlrlr", Table::Row(1 + 2 * checks_per_line)};
   for (const Outcome outcome : {Outcome::fail, Outcome::incomplete, Outcome::pass, Outcome::skipped}) {
-    std::vector<std::string> checks;
+    std::size_t listed = 0;
     for (const CheckResult& check : report.checks) {
       if (check.outcome != outcome) continue;
-      checks.push_back(check.name + (check.seconds > 0 ? " (" + format_duration(check.seconds) + ')' : ""));
+      if (listed % checks_per_line == 0) table.rows.push_back({std::string(listed == 0 ? name_of(outcome) : "")});
+      table.rows.back().push_back("  " + check.name);
+      table.rows.back().push_back(check.seconds > 0 ? format_duration(check.seconds) : "");
+      ++listed;
     }
-    if (!checks.empty()) text += paragraph(fmt::format("  {:<12}", name_of(outcome)), join(checks, ", "));
   }
-  return text;
+  return table_text(table);
 }
 
 std::string pinning_text(const Overview& overview, const Room& room) {

@@ -1,0 +1,172 @@
+// Each device's rate among its peers, HPL's time by phase, and the sensors over time.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "base/statistics.hpp"
+#include "base/text.hpp"
+#include "src/report/html/markup.hpp"
+#include "src/report/html/plot.hpp"
+#include "src/report/html/sections.hpp"
+#include "src/report/wording.hpp"
+
+namespace clusterstress {
+namespace {
+
+constexpr std::size_t most_peer_charts = 24;
+constexpr std::size_t most_peer_columns = 256;
+constexpr std::size_t most_time_steps = 150;
+constexpr double percent_worth_a_label = 95;
+
+struct Spread {
+  void add(double value) {
+    low = std::min(low, value);
+    high = std::max(high, value);
+    sum += value;
+    ++count;
+  }
+
+  double low = std::numeric_limits<double>::infinity();
+  double high = -low;
+  double sum = 0;
+  double count = 0;
+};
+
+std::string peer_chart(const LikeRates& group, double ranks) {
+  const double typical = group.median_rate();
+  if (!(typical > 0)) return "";
+  const auto percent_of = [&](const Measurement* member) {
+    return std::isfinite(member->value) ? 100 * member->value / typical : 0;
+  };
+  const double ranks_per_column = std::ceil(ranks / most_peer_columns);
+  std::map<double, Spread> columns;
+  Spread all;
+  const Measurement* slowest = group.members.front();
+  for (const Measurement* member : group.members) {
+    columns[std::floor(member->rank / ranks_per_column) * ranks_per_column].add(percent_of(member));
+    all.add(percent_of(member));
+    if (percent_of(member) < percent_of(slowest)) slowest = member;
+  }
+
+  Axis by_rank = round_axis(0, ranks - 1, "");
+  std::erase_if(by_rank.ticks, [&](double tick) { return tick != std::floor(tick) || tick >= ranks; });
+  by_rank.high = ranks - 1;
+  Plot plot(by_rank, round_axis(std::min(all.low, 90.0), std::max(all.high, 105.0), "%"));
+  std::vector<std::pair<Point, Point>> strokes;
+  strokes.reserve(columns.size());
+  for (const auto& [rank, spread] : columns) strokes.push_back({{rank, spread.low}, {rank, spread.high}});
+  plot.strokes(strokes, columns.size() > 64 ? "marks" : "marks few");
+  if (all.low < percent_worth_a_label) {
+    const Point point{std::floor(slowest->rank / ranks_per_column) * ranks_per_column, all.low};
+    plot.strokes({{point, point}}, "marks outlier");
+    plot.label(point, fmt::format("{} rank {}: {:.0f}%", slowest->host, slowest->rank, all.low));
+  }
+  const Scale scale = scale_for(group.unit, typical);
+  const std::string title = fmt::format("{}{}: {} {}", group.title(), group.on_gpu ? "" : " on CPUs",
+                                        format_amount(typical / scale.divisor), scale.unit);
+  return figure(title, plot.svg(title) + element("p class='note'", group.hardware));
+}
+
+std::string phase_bars(const std::map<std::string_view, std::vector<double>>& phases) {
+  std::vector<std::pair<double, std::string_view>> medians;
+  double total = 0;
+  for (const auto& [phase, seconds] : phases) total += medians.emplace_back(median(seconds), phase).first;
+  if (!(total > 0)) return "";
+  std::sort(medians.rbegin(), medians.rend());
+  std::string rows;
+  for (const auto& [seconds, phase] : medians) {
+    const std::string bar = fmt::format("<i class='bar' style='width:{:.1f}%'></i>", 100 * seconds / total);
+    rows += around("tr", element("td", phase) + element("td class='number'", format_amount(seconds) + " s") +
+                             around("td class='track'", bar));
+  }
+  return around("table", rows);
+}
+
+// The mean of all ranks as a line, in a band from their lowest to their highest.
+std::string time_chart(const std::vector<const Fact*>& all_series, double run_s) {
+  std::vector<Spread> steps(most_time_steps);
+  Spread all;
+  for (const Fact* series : all_series) {
+    const std::vector<std::string_view> values = split(series->fields.text("values"), ' ');
+    const double step_s = series->fields.number("step_s").value_or(0);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const double place = (series->time_s - step_s * (static_cast<double>(values.size() - i) - 0.5)) / run_s;
+      const std::optional<double> value = parse_number<double>(values[i]);
+      if (!value || !std::isfinite(*value) || !(place >= 0 && place < 1)) continue;
+      steps[static_cast<std::size_t>(place * most_time_steps)].add(*value);
+    }
+  }
+  const auto [unit_s, unit] = run_s > 3 * 3600 ? std::pair(3600, " h")
+                              : run_s > 180    ? std::pair(60, " min")
+                                               : std::pair(1, " s");
+  std::vector<Point> means;
+  std::vector<Point> outline;
+  for (std::size_t step = 0; step < steps.size(); ++step) {
+    const Spread& spread = steps[step];
+    if (spread.count == 0) continue;
+    const double time = (static_cast<double>(step) + 0.5) / most_time_steps * run_s / unit_s;
+    means.push_back({time, spread.sum / spread.count});
+    outline.insert(outline.begin(), {time, spread.low});
+    outline.push_back({time, spread.high});
+    all.add(spread.low);
+    all.add(spread.high);
+  }
+  if (means.empty()) return "";
+
+  Plot plot(round_axis(0, run_s / unit_s, unit), round_axis(all.low, all.high, ""));
+  plot.area(outline);
+  plot.line(means, series_style(0));
+  const Fields& first = all_series.front()->fields;
+  const std::string title = fmt::format("{} {}, {}", first.text("device") == "gpu" ? "GPU" : "CPU",
+                                        first.text("metric"), first.text("unit") == "C" ? "°C" : first.text("unit"));
+  return figure(title, plot.svg(title));
+}
+
+std::string charts(const std::string& figures) { return figures.empty() ? "" : around("div class='charts'", figures); }
+
+}  // namespace
+
+std::string peers_section(const Overview& overview) {
+  if (overview.evidence.ranks().size() < 2) return "";
+  const double ranks = overview.evidence.ranks().rbegin()->first + 1;
+  std::string figures;
+  std::size_t drawn = 0;
+  for (const LikeRates& group : overview.rates) {
+    const bool of_one_device =
+        group.check == "burn" || group.check == "memory" || group.check == "pcie" || group.check == "kernels";
+    if (of_one_device && group.members.size() > 1 && !is_latency(group.unit) && drawn++ < most_peer_charts) {
+      figures += peer_chart(group, ranks);
+    }
+  }
+  return section("Each device among its peers", "By rank, as a share of the median, which each title gives.",
+                 charts(figures));
+}
+
+std::string hpl_section(const Overview& overview) {
+  std::map<std::string_view, std::map<std::string_view, std::vector<double>>> scopes;
+  for (const Measurement& each : overview.evidence.measurements("hpl", "hpl_phase_time")) {
+    if (std::isfinite(each.value)) scopes[each.labels.text("scope")][each.labels.text("phase")].push_back(each.value);
+  }
+  std::string figures;
+  for (const auto& [scope, phases] : scopes) {
+    figures += figure(scope == "node" ? "Each node alone, the median" : "All ranks together", phase_bars(phases));
+  }
+  return section("HPL's time by phase", "", charts(figures));
+}
+
+std::string sensors_section(const Overview& overview) {
+  std::map<std::pair<std::string_view, std::string_view>, std::vector<const Fact*>, std::greater<>> sensors;
+  for (const Fact& series : overview.evidence.facts("series")) {
+    sensors[{series.fields.text("device"), series.fields.text("metric")}].push_back(&series);
+  }
+  std::string figures;
+  for (const auto& [sensor, series] : sensors) figures += time_chart(series, overview.report.seconds);
+  return section(
+      "Temperature, power and clock",
+      figures.empty() ? "" : "The line is the mean of all ranks. The band runs from the lowest to the highest.",
+      charts(figures) + table_html(sensors_table(overview)));
+}
+
+}  // namespace clusterstress

@@ -1,0 +1,122 @@
+// The page's frame, and its sections of prose and tables.
+#include <fmt/core.h>
+
+#include "src/report/html/markup.hpp"
+#include "src/report/html/sections.hpp"
+#include "src/report/statements.hpp"
+#include "src/report/ticket.hpp"
+#include "src/report/wording.hpp"
+#include "src/verdict/expectations.hpp"
+
+namespace clusterstress {
+namespace {
+
+constexpr std::string_view style_sheet =
+#include "report_css.inc"
+    ;
+
+// The policy holds even if some text were to escape its quoting.
+constexpr std::string_view head = R"(<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+)";
+
+constexpr std::size_t most_findings = 300;
+constexpr std::size_t most_list_lines = 100;
+
+std::string what_to_do(const Report& report) {
+  const std::string command = drain_command(report);
+  const RunInfo& run = report.evidence->run();
+  if (!command.empty()) {
+    return element("p", run.drill.empty() ? "Drain with this command, then follow each finding below."
+                                          : "Had this not been a drill, this command would drain the faulty nodes.") +
+           element("pre", command);
+  }
+  if (report.verdict == Verdict::pass) return element("p", "There is nothing to drain.");
+  return element("p", "Drain nothing yet. Settle what is listed below, then run again.");
+}
+
+std::string verdict_header(const Report& report) {
+  const std::string_view verdict = name_of(report.verdict);
+  std::string html = element("p class='note'", "clusterstress  " + report.evidence->run().started);
+  html += around("h1", badge(verdict) + ' ' + escaped(headline(report)));
+  html += element("p", describe_run(report));
+  for (const std::string& caution : cautions(report)) html += element("p class='caution'", caution);
+  return around(fmt::format("header class='{}'", verdict), html + what_to_do(report)) + '\n';
+}
+
+std::string findings_section(const Overview& overview) {
+  const std::vector<Finding>& findings = overview.report.findings;
+  const TicketWriter tickets(overview);
+  std::string html;
+  for (std::size_t i = 0; i < findings.size() && i < most_findings; ++i) {
+    const Finding& finding = findings[i];
+    const std::string ticket = element("summary", "For a ticket") + element("pre", tickets.text_for(finding));
+    html += around("article", around("h3", badge(name_of(finding.severity)) + ' ' + escaped(culprit_of(finding)) +
+                                               element("code", finding.code)) +
+                                  element("p", finding.message) + element("p class='note'", evidence_for(finding)) +
+                                  element("p class='action'", finding.action) + around("details", ticket));
+    html += '\n';
+  }
+  if (findings.size() > most_findings) {
+    html += element("p", "report.txt has " + format_count(findings.size() - most_findings) + " more.");
+  }
+  return section("Findings", "", html);
+}
+
+Table versions_table(const Evidence& evidence) {
+  const RunInfo& run = evidence.run();
+  Table table{"", "lll", {"", "", "on"}};
+  table.rows = {{"clusterstress", run.version, ""},
+                {"command", run.command_line, ""},
+                {"run", run.id, ""},
+                {"seed", std::to_string(run.seed), ""}};
+  std::map<Fields::Entry, std::vector<std::string>> hosts;
+  for (const Fact& software : evidence.facts("software")) {
+    for (const Fields::Entry& version : software.fields.entries()) {
+      if (!version.first.ends_with("_unknown")) hosts[version].push_back(software.host);
+    }
+  }
+  for (const auto& [version, on] : hosts) {
+    if (table.rows.size() == most_list_lines) break;
+    table.rows.push_back({std::string(version.first), std::string(version.second), brief_host_list(on, 40)});
+  }
+  return table;
+}
+
+Table limits_table(const Limits& limits) {
+  Table table{"", "lrrl", {"", "in force", "default", ""}};
+  for (const Limit* limit : all_limits()) {
+    const bool changed = limits[*limit] != limit->default_value;
+    table.rows.push_back({std::string(limit->name), fmt::format("{}", limits[*limit]),
+                          changed ? fmt::format("{}", limit->default_value) : "same", std::string(limit->meaning)});
+  }
+  return table;
+}
+
+}  // namespace
+
+std::string report_page(const Overview& overview) {
+  const Report& report = overview.report;
+  std::string page(head);
+  page += element("title", fmt::format("clusterstress: {}", name_of(report.verdict)));
+  page += around("style", style_sheet) + "</head><body>\n";
+  page += verdict_header(report);
+  page += findings_section(overview);
+  page += section("Unfinished", "", bullet_list(describe_gaps(report), most_list_lines));
+  page += nodes_section(overview);
+  page += pairs_section(overview);
+  page += peers_section(overview);
+  page += section("Rates", "", table_html(rates_table(overview, most_list_lines)));
+  page += sizes_section(overview);
+  page += sensors_section(overview);
+  page += hpl_section(overview);
+  page += placement_section(overview);
+  page += section("Versions", "", table_html(versions_table(overview.evidence)));
+  page += section("Limits", "", table_html(limits_table(report.site.limits)));
+  page += section("Not tested", "", bullet_list(report.not_tested, most_list_lines));
+  return page + "</body></html>\n";
+}
+
+}  // namespace clusterstress

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "src/report/overview.hpp"
+
+namespace clusterstress {
+
+// One file that needs no network and runs no script. Its size levels off as the cluster grows.
+std::string report_page(const Overview& overview);
+
+// The page's parts, each empty where the run measured nothing for it.
+std::string nodes_section(const Overview& overview);
+std::string placement_section(const Overview& overview);
+std::string peers_section(const Overview& overview);
+std::string hpl_section(const Overview& overview);
+std::string sensors_section(const Overview& overview);
+std::string pairs_section(const Overview& overview);
+std::string sizes_section(const Overview& overview);
+
+}  // namespace clusterstress
