@@ -6,6 +6,7 @@
 #include "base/host_list.hpp"
 #include "src/checks/catalogue.hpp"
 #include "src/cli/commands.hpp"
+#include "src/records/journal.hpp"
 #include "src/report/report_files.hpp"
 #include "src/report/sign_off_sheet.hpp"
 #include "src/run/rebuild.hpp"
@@ -33,8 +34,11 @@ struct Request {
   bool sign_off = false;
 };
 
-void make_folder(const std::string& folder) {
+void make_output_folder(const std::string& folder) {
   std::error_code error;
+  if (std::filesystem::exists(journal_folder(folder), error)) {
+    throw SetupError(fmt::format("--output: {} holds a run, whose reports would be lost; name another folder", folder));
+  }
   std::filesystem::create_directories(folder, error);
   if (error) throw SetupError(fmt::format("cannot make {}: {}", folder, error.message()));
 }
@@ -43,11 +47,7 @@ Verdict report_one_run(const Request& request) {
   const Report report = rebuild_report(request.folders.front(), request.config, request.baseline);
   const std::string& folder = request.output.empty() ? request.folders.front() : request.output;
   std::error_code ignored;
-  if (!std::filesystem::equivalent(folder, request.folders.front(), ignored) &&
-      std::filesystem::exists(folder + "/journals", ignored)) {
-    throw SetupError(folder + " holds another run; name a new folder for --output");
-  }
-  make_folder(folder);
+  if (!std::filesystem::equivalent(folder, request.folders.front(), ignored)) make_output_folder(folder);
   write_reports(report, folder);
   fmt::print("{}", render_summary(report, folder));
   return report.verdict;
@@ -70,9 +70,11 @@ Verdict report_sign_off(const Request& request) {
   const SignOff sheet = sign_off(runs, expected_hosts);
   const std::string text = sign_off_text(sheet);
   if (!request.output.empty()) {
-    make_folder(request.output);
+    make_output_folder(request.output);
     write_file(request.output + "/sign-off.txt", text);
     write_file(request.output + "/sign-off.csv", sign_off_csv(sheet));
+    write_file(request.output + "/drain.txt", hosts_standing_at(Verdict::fail, sheet));
+    write_file(request.output + "/passed.txt", hosts_standing_at(Verdict::pass, sheet));
   }
   fmt::print("{}", text);
   return sheet.verdict;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
 
@@ -66,15 +67,28 @@ Table::Row spread_row(std::string title, const Sample& sample, Worst worst) {
 }
 
 Table spread_table(std::string title) {
-  return {std::move(title), "lrrrll", {"", "lowest", "median", "highest", "", "worst"}};
+  return {std::move(title), "lrrrll", {"", "lowest", "median", "highest", "", "worst at"}};
+}
+
+// Those that people ask about first.
+bool is_headline(const LikeRates& group) {
+  constexpr auto details = std::to_array<std::string_view>({"fp32", "tf32", "fp16", "int8", "copy", "both", "p99"});
+  const auto is_detail = [&](const Fields::Entry& condition) {
+    return std::count(details.begin(), details.end(), condition.second) != 0 ||
+           (condition.first == "operation" && condition.second != "all_reduce");
+  };
+  return std::ranges::none_of(group.conditions.entries(), is_detail);
 }
 
 // Takes turns among the checks until `most` are chosen.
 std::vector<const LikeRates*> fair_share(const std::vector<LikeRates>& rates, std::size_t most) {
   std::map<std::string_view, std::size_t> turns;
   std::vector<std::pair<std::size_t, const LikeRates*>> queue;
-  queue.reserve(rates.size());
-  for (const LikeRates& group : rates) queue.emplace_back(turns[group.check]++, &group);
+  for (const bool headlines : {true, false}) {
+    for (const LikeRates& group : rates) {
+      if (is_headline(group) == headlines) queue.emplace_back(turns[group.check]++ + (headlines ? 0 : most), &group);
+    }
+  }
   std::sort(queue.begin(), queue.end());
   queue.resize(std::min(most, queue.size()));
   std::vector<const LikeRates*> chosen(queue.size());
@@ -121,15 +135,13 @@ Table rates_table(const Overview& overview, std::size_t most_rows) {
   std::set<std::string_view> cpu_classes;
   std::set<std::string_view> gpu_classes;
   for (const LikeRates& group : overview.rates) (group.on_gpu ? gpu_classes : cpu_classes).insert(group.hardware);
-  const RunInfo& run = overview.evidence.run();
-  const bool hpl_is_short = run.profile != "acceptance" && !run.front_end;
 
   Table table = spread_table("Rates");
   for (const LikeRates* group : fair_share(overview.rates, most_rows)) {
     std::string title = (group->check == "combined" ? "combined: " : "") + group->title();
     if (!group->on_gpu && !gpu_classes.empty()) title += " on CPUs";
     if ((group->on_gpu ? gpu_classes : cpu_classes).size() > 1) title += ", " + group->hardware;
-    if (group->check == "hpl" && hpl_is_short) title += " (time-limited)";
+    if (group->members.front()->labels.flag("time_limited")) title += " (time-limited)";
     table.rows.push_back(spread_row(title, group->members, is_latency(group->unit) ? Worst::highest : Worst::lowest));
   }
   if (const std::size_t left_out = overview.rates.size() - table.rows.size()) {

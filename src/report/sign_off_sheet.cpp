@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/host_list.hpp"
+#include "base/text.hpp"
 #include "src/report/csv.hpp"
 #include "src/report/statements.hpp"
 #include "src/report/table.hpp"
@@ -35,7 +36,7 @@ Table runs_table(const SignOff& sheet) {
   for (const RunOutcome* outcome : sheet.runs) {
     const std::string& objection = outcome->why_it_signs_nothing;
     table.rows.push_back({std::to_string(table.rows.size() + 1), outcome->run.started, outcome->run.profile,
-                          format_count(outcome->hosts_with_ranks), outcome->folder,
+                          format_count(outcome->hosts_with_ranks.size()), outcome->folder,
                           objection.empty() ? "yes" : "no: " + objection});
   }
   return table;
@@ -52,6 +53,14 @@ std::string sign_off_text(const SignOff& sheet) {
     text += standings_text(sheet, verdict);
   }
   return text + table_text(runs_table(sheet));
+}
+
+std::string hosts_standing_at(Verdict verdict, const SignOff& sheet) {
+  std::string lines;
+  for (const Standing& standing : sheet.standings) {
+    if (standing.verdict == verdict) lines += printable(standing.host) + '\n';
+  }
+  return lines;
 }
 
 std::string sign_off_csv(const SignOff& sheet) {

@@ -25,7 +25,7 @@ struct Room {
   std::size_t list_lines;
 };
 
-constexpr Room on_a_screen{5, 3, 1, 16, 1, 8, 6};
+constexpr Room on_a_screen{5, 3, 1, 18, 1, 8, 8};
 constexpr Room in_a_file{SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX, 16, SIZE_MAX, SIZE_MAX};
 
 using LikeFindings = std::vector<const Finding*>;

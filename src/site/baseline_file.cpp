@@ -85,9 +85,9 @@ class BaselineBuilder {
   std::shared_ptr<Evidence> evidence_ = std::make_shared<Evidence>();
 };
 
-std::ifstream open_baseline(const std::string& path) {
+std::ifstream open_baseline(std::filesystem::path path) {
   std::error_code error;
-  if (std::filesystem::is_directory(path, error)) throw SetupError("it is a folder; name the report.json in it");
+  if (std::filesystem::is_directory(path, error)) path /= "report.json";
   const std::uintmax_t size = std::filesystem::file_size(path, error);
   if (error) throw SetupError(error.message());
   if (size > largest_baseline_bytes) {

@@ -25,7 +25,7 @@ constexpr FindingKind gpu_replaced{"health.gpu_replaced", Severity::warn,
                                    "If it was not meant to be replaced, ask the vendor. Update the asset list."};
 
 constexpr Limit gpu_margin{"baseline.gpu_slower_percent", 10, "How far a GPU's own rates may be below the baseline's."};
-constexpr Limit other_margin{"baseline.other_slower_percent", 20,
+constexpr Limit other_margin{"baseline.other_slower_percent", 25,
                              "The same for CPUs, links, collectives and HPL, which vary more between runs."};
 
 constexpr std::size_t fewest_hosts_for_a_majority = 3;
@@ -34,8 +34,8 @@ constexpr double smallest_share_of_size = 0.8;
 
 // A rate that depends on several ranks cannot be held against one of them.
 bool is_joint(const LikeRates& group) {
-  return group.check == "links" || group.check == "collectives" || group.check == "hpl" ||
-         group.members.front()->labels.has("peer");
+  const bool shares_a_bus = group.conditions.count("gpus") > 1U || (group.check == "memory" && !group.on_gpu);
+  return shares_a_bus || group.check == "links" || group.check == "collectives" || group.check == "hpl";
 }
 
 std::vector<LikeRates> comparable_rates(const Evidence& evidence) {

@@ -28,18 +28,15 @@ Hardware gpu_hardware(const Fact& gpu) {
 }
 
 bool is_active_compute_port(const Fact& port) {
-  const std::string_view state = port.fields.text("state");
-  return port.fields.text("role") == "compute" && (state.ends_with("ACTIVE") || state == "active");
+  return port.fields.text("role") == "compute" && port.fields.text("state") == "active" &&
+         port.fields.text("rdma") != "false";
 }
 
-// A host without port records has no ports only if a check that lists them ran there. --ports hides the others.
+// A host without port records has no ports only if they were looked for. --ports hides those that it does not name.
 std::set<std::string_view> hosts_with_listed_ports(const Evidence& evidence) {
   std::set<std::string_view> hosts;
   if (!evidence.run().ports.empty()) return hosts;
-  for (const Fact& port : evidence.facts("port")) hosts.insert(port.host);
-  for (const Fact& done : evidence.facts("did_part")) {
-    if (done.check == "health" && evidence.rank(done.rank).local_rank == 0) hosts.insert(done.host);
-  }
+  for (const Fact& survey : evidence.facts("ports_surveyed")) hosts.insert(survey.host);
   return hosts;
 }
 

@@ -21,7 +21,7 @@ struct Hardware {
   std::optional<std::string> gpu_model;
   std::optional<double> gpu_memory_bytes;
   std::optional<double> gpu_power_limit_w;
-  std::optional<double> ports;  // Active ports of the compute fabric.
+  std::optional<double> ports;  // Active RDMA ports of the compute fabric.
   std::optional<double> port_rate_gbps;
 };
 

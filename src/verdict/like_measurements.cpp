@@ -11,9 +11,9 @@ namespace clusterstress {
 namespace {
 
 // In the order in which a title names them.
-constexpr std::array<std::string_view, 12> condition_labels{"operation", "kernel",    "load",    "precision",
-                                                            "pattern",   "scope",     "group",   "direction",
-                                                            "memory",    "transport", "library", "ranks"};
+constexpr auto condition_labels =
+    std::to_array<std::string_view>({"operation", "kernel", "load", "precision", "scope", "group", "direction",
+                                     "memory", "transport", "library", "statistic", "ranks", "gpus"});
 
 bool is_rate(std::string_view unit) { return unit == "GFLOP/s" || unit == "GB/s"; }
 
@@ -74,7 +74,8 @@ std::string LikeRates::title() const {
   std::string text = metric;
   std::replace(text.begin(), text.end(), '_', ' ');
   for (const auto& [key, value] : conditions.entries()) {
-    if (key != "ranks") text.append(" ").append(value);
+    if (key == "gpus" && value != "1") text.append(", ").append(value).append(" at once");
+    if (key != "gpus" && key != "ranks") text.append(" ").append(value);
   }
   return text;
 }
@@ -106,6 +107,7 @@ bool is_latency(std::string_view unit) { return unit == "us"; }
 
 std::string component_of(const Measurement& measurement, const Evidence& evidence) {
   if (measurement.labels.has("port")) return measurement.labels.string("port");
+  if (measurement.labels.has("pci")) return gpu_component(measurement.labels.text("pci"));
   const RankInfo& rank = evidence.rank(measurement.rank);
   return is_on_gpu(measurement, rank) ? gpu_component(rank.gpu->pci) : cpu_component(rank);
 }

@@ -1,7 +1,6 @@
 #include "src/verdict/sign_off.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "base/host_list.hpp"
 #include "base/text.hpp"
@@ -30,9 +29,10 @@ class History {
 
   void add(const RunOutcome& outcome, const NodeResult& node) {
     const bool signs = outcome.why_it_signs_nothing.empty();
-    if (!outcome.run.drill.empty() || (!signs && node.verdict != Verdict::fail)) return;
+    const bool counts = signs && outcome.hosts_with_ranks.contains(node.host);
+    if (!outcome.run.drill.empty() || (!counts && node.verdict != Verdict::fail)) return;
     for (std::size_t i = 0; i < outcome.checks.size(); ++i) {
-      track(outcome.checks[i], node.outcomes[i], outcome.hosts_with_ranks > 1, signs);
+      track(outcome.checks[i], node.outcomes[i], outcome.hosts_with_ranks.size() > 1, signs);
     }
     // A run that says nothing new does not clear a fault.
     if (standing_.verdict == Verdict::fail && node.verdict != Verdict::pass && node.verdict != Verdict::fail) return;
@@ -40,7 +40,7 @@ class History {
     const auto fault = outcome.faults.find(node.host);
     standing_ = {standing_.host, node.verdict, &outcome, fault == outcome.faults.end() ? "" : fault->second};
     if (node.verdict != Verdict::pass) return;
-    standing_.note = outcome.hosts_with_ranks > 1 ? "" : "tested alone";
+    standing_.note = outcome.hosts_with_ranks.size() > 1 ? "" : "tested alone";
     if (node.accepted && owed_.empty()) return;
     standing_.verdict = Verdict::incomplete;
     standing_.note = owed_.empty() ? "only partly tested" : describe_debts();
@@ -92,9 +92,7 @@ RunOutcome::RunOutcome(std::string run_folder, const Report& report, const std::
     if (finding.severity == Severity::warn) continue;
     for (const std::string& host : finding.hosts) faults.try_emplace(host, finding.code);
   }
-  std::set<std::string_view> hosts;
-  for (const auto& [number, rank] : report.evidence->ranks()) hosts.insert(rank.host);
-  hosts_with_ranks = hosts.size();
+  for (const auto& [number, rank] : report.evidence->ranks()) hosts_with_ranks.insert(rank.host);
 }
 
 SignOff sign_off(const std::vector<RunOutcome>& runs, const std::vector<std::string>& expected_hosts) {

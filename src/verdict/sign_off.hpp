@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,7 +18,7 @@ struct RunOutcome {
   std::vector<std::string> checks;
   std::vector<NodeResult> nodes;
   std::map<std::string, std::string> faults;  // The code of each host's worst finding.
-  std::size_t hosts_with_ranks = 0;
+  std::set<std::string> hosts_with_ranks;
   std::string why_it_signs_nothing;  // Empty for a run that can sign nodes off.
 };
 
