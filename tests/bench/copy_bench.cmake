@@ -1,0 +1,5 @@
+if(with_cuda)
+  add_executable(copy_bench ${CMAKE_CURRENT_LIST_DIR}/copy_bench_cuda.cpp)
+  target_link_libraries(copy_bench PRIVATE burn)
+  set_target_properties(copy_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()
