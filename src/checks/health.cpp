@@ -1,10 +1,105 @@
+// A look at each node that takes seconds. It applies no load and sends no traffic.
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
 #include "src/checks/catalogue.hpp"
+#include "src/checks/health_survey.hpp"
+#include "src/checks/port_survey.hpp"
+#include "src/run/sensor_records.hpp"
+#include "src/run/versions.hpp"
+#include "topology/sensors/host_sensors.hpp"
+#include "topology/sensors/system_setup.hpp"
 
 namespace clusterstress {
+namespace {
+
+constexpr std::size_t longest_setting_bytes = 200;
+
+void survey_history(const CheckContext& context) {
+  const Reading<std::vector<XidEvent>> events = KernelLog(context.options.kernel_log).take_news();
+  if (!events.known()) {
+    context.recorder.not_tested("Xids from before the run, and SXids", "unknown; " + events.reason());
+  }
+  for (const XidEvent& event : events.value_or({})) record_xid(event, "before", context.recorder);
+
+  for (const auto& [part, counts] : read_host_error_counts(context.options.sysfs_root)) {
+    for (const auto& [name, count] : counts) {
+      if (count != 0) context.recorder.note("count_at_start", {{"part", part}, {"name", name}, {"total", count}});
+    }
+  }
+}
+
+void survey_software(const CheckContext& context) {
+  Fields software = library_versions();
+  software.set(Field("kernel", kernel_release()));
+  if (const Reading<NvmlView> nvml = view_nvml(); nvml.known()) software.set(Field("driver", nvml->driver_version));
+  const std::vector<std::string> plugins = nccl_plugins();
+  software.set(Field("nccl_plugins", plugins.empty() ? "none" : join(plugins, ", ")));
+  context.recorder.note("software", software);
+
+  const std::vector<int>& cores = context.station.host->cores();
+  const Reading<ClockPolicy> policy = read_clock_policy(context.options.sysfs_root, cores.empty() ? 0 : cores.front());
+  if (!policy.known()) return;
+  context.recorder.note("cpu_policy", {{"governor", policy->governor},
+                                       {"min_mhz", policy->lowest_mhz},
+                                       {"max_mhz", policy->highest_mhz},
+                                       {"hardware_max_mhz", policy->hardware_highest_mhz}});
+}
+
+// Every rank has variables of its own, since a wrapper script may have set them.
+void survey_variables(const CheckContext& context) {
+  Fields variables;
+  for (const auto& [name, value] : communication_variables()) {
+    variables.set(Field(name, printable(value.substr(0, longest_setting_bytes))));
+  }
+  context.recorder.note("variables", variables);
+}
+
+void run(const CheckContext& context) {
+  std::vector<PciDevice> bus;
+  // Not attempt(), which spares a rank that sits out: its node needs this check most.
+  const auto step = [&](const char* what, const std::function<void()>& survey) {
+    try {
+      const Working working(context.monitor, what);
+      survey();
+    } catch (const std::exception& failure) {
+      record_failure(failure, what, context.station, context.recorder);
+    }
+    context.monitor.progress();
+  };
+  step("reading the PCI bus", [&] { bus = scan_pci_bus(context.options.sysfs_root); });
+  step("asking the driver about the GPUs", [&] { survey_gpus(context, bus); });
+  step("reading the adapters' set-up", [&] { survey_adapters(context, bus); });
+  step("reading the RDMA ports", [&] { survey_ports(context); });
+  step("reading the environment", [&] { survey_variables(context); });
+  if (context.station.me.local_rank != 0) return;
+  step("reading the kernel's log", [&] { survey_history(context); });
+  step("reading the libraries' versions", [&] { survey_software(context); });
+}
+
+// A path that the user mistyped must not pass as a node with nothing wrong.
+void preflight(const CheckContext& context) {
+  const Options& options = context.options;
+  struct stat status {};
+  if (options.sysfs_root != Options{}.sysfs_root &&
+      (stat(options.sysfs_root.c_str(), &status) != 0 || !S_ISDIR(status.st_mode))) {
+    throw SetupError(fmt::format("--sysfs-root: {} is not a folder", printable(options.sysfs_root)));
+  }
+  if (options.kernel_log.empty() || context.station.me.local_rank != 0) return;
+  const Working working(context.monitor, "reading the kernel's log");
+  const Reading<std::vector<XidEvent>> events = KernelLog(options.kernel_log).take_news();
+  if (!events.known()) throw SetupError("--kernel-log: " + printable(events.reason()));
+}
+
+}  // namespace
 
 Check health_check() {
   return {.name = "health",
-          .run = [](const CheckContext& context) { context.recorder.unfinished("nothing was measured"); },
+          .summary = "GPUs, ports, PCIe links, the kernel's log, uniformity and set-up, without load",
+          .run = run,
+          .preflight = preflight,
           .applies_load = false};
 }
 

@@ -1,7 +1,177 @@
+// Samples the sensors through each phase, and records how far each error count grew in it.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.hpp"
+#include "src/run/sensor_records.hpp"
 #include "src/run/watch.hpp"
+#include "topology/sensors/cpu_counters.hpp"
+#include "topology/sensors/host_sensors.hpp"
 
 namespace clusterstress {
+namespace {
 
-std::unique_ptr<Watch> make_sensor_watch(const Station& /*station*/, const Options& /*options*/) { return nullptr; }
+// A larger job keeps charts and core clocks for its first load alone, since rank 0 holds every record.
+constexpr std::size_t most_ranks_in_full_detail = 1024;
+constexpr Seconds shortest_load{0.5};
+
+using CountsByPart = std::map<std::string, ErrorCounts>;
+
+class SensorWatch final : public Watch {
+ public:
+  SensorWatch(const Station& station, const Options& options)
+      : station_(station), sysfs_root_(options.sysfs_root), speaks_for_host_(station.me.local_rank == 0) {
+    if (speaks_for_host_ || station.me.gpu) find_gpus();
+    if (speaks_for_host_) kernel_log_.emplace(options.kernel_log).take_news();  // The history is the health check's.
+    if (speaks_for_host_ || own_gpu_) sampler_.emplace(own_gpu_, speaks_for_host_ ? sysfs_root_ : "");
+    for (const auto& gpu : gpus_) gpu->take_xids();
+    counts_ = read_counts();
+  }
+
+  // What grew between two phases is counted in the later one, so that nothing is lost.
+  void begin_phase() override {
+    if (sampler_) sampler_->take();
+    pace_meter_.emplace();
+    phase_clock_.restart();
+  }
+
+  void end_phase(Recorder& recorder) override {
+    const std::vector<Sample> samples = sampler_ ? sampler_->take() : std::vector<Sample>{};
+    record_events(recorder);
+    record_growth(recorder);
+    record_gpu_samples(samples, recorder);
+    record_cpu_samples(samples, recorder);
+    if (own_gpu_) {
+      const PowerLimit limit = own_gpu_->power_limit();
+      recorder.note("gpu_power_limit", {{"limit_w", limit.enforced_w}, {"default_limit_w", limit.default_w}});
+    }
+
+    const bool was_load = phase_clock_.elapsed() >= shortest_load && (station_.gpu || !station_.me.gpu);
+    if (was_load && (!seen_load_ || station_.roster.size() <= most_ranks_in_full_detail)) {
+      record_series(samples, recorder);
+      record_pace(recorder);
+    }
+    if (was_load && !std::exchange(seen_load_, true)) record_blind_spots(samples, recorder);
+    pace_meter_.reset();
+  }
+
+  std::string glance() const override {
+    const std::optional<Sample> sample = sampler_ ? sampler_->latest() : std::nullopt;
+    if (!sample) return "";
+    const Reading<double>& celsius = own_gpu_ ? sample->gpu.temperature_c : sample->cpu_temperature_c;
+    if (!celsius.known()) return "";
+    if (!sample->gpu.power_w.known()) return fmt::format("{:.0f} C", *celsius);
+    return fmt::format("{:.0f} C, {:.0f} W", *celsius, *sample->gpu.power_w);
+  }
+
+ private:
+  void find_gpus() {
+    const Reading<NvmlView> view = view_nvml();
+    const std::optional<GpuIdentity>& mine = station_.me.gpu;
+    if (view.known()) {
+      std::copy_if(view->gpus.begin(), view->gpus.end(), std::back_inserter(gpus_),
+                   [this](const auto& gpu) { return speaks_for_gpu(station_, gpu->identity().pci); });
+      if (mine) own_gpu_ = view->find(mine->pci);
+    }
+    if (mine && !own_gpu_) why_no_gpu_sensors_ = open_gpu_sensors(*mine).reason();
+  }
+
+  CountsByPart read_counts() const {
+    CountsByPart counts = speaks_for_host_ ? read_host_error_counts(sysfs_root_) : CountsByPart{};
+    for (const auto& gpu : gpus_) {
+      ErrorCounts& of_gpu = counts[gpu_component(gpu->identity().pci)] = gpu->error_counts();
+      of_gpu["lost"] = gpu->lost() ? 1 : 0;
+    }
+    return counts;
+  }
+
+  void record_growth(Recorder& recorder) {
+    const double seconds = std::exchange(counts_clock_, {}).elapsed().count();
+    for (const auto& [part, counts] : read_counts()) {
+      for (const auto& [name, now] : counts) {
+        const std::uint64_t before = std::exchange(counts_[part].try_emplace(name, now).first->second, now);
+        if (now <= before) continue;  // One that fell was reset by another tool.
+        recorder.note("count_grew",
+                      {{"part", part}, {"name", name}, {"by", now - before}, {"total", now}, {"seconds", seconds}});
+      }
+    }
+  }
+
+  // NVML needs no privilege, but knows nothing of switches. The judge joins the two accounts.
+  void record_events(Recorder& recorder) {
+    if (kernel_log_) {
+      for (const XidEvent& event : kernel_log_->take_news().value_or({})) record_xid(event, "during", recorder);
+    }
+    for (const auto& gpu : gpus_) {
+      std::map<int, std::uint64_t> counts;
+      for (const int code : gpu->take_xids().value_or({})) ++counts[code];
+      for (const auto& [code, count] : counts) {
+        record_xid({.pci = gpu->identity().pci, .code = code, .count = count}, "during", recorder);
+      }
+    }
+  }
+
+  void record_pace(Recorder& recorder) const {
+    const Reading<CorePace> pace = pace_meter_ ? pace_meter_->pace() : Reading<CorePace>();
+    if (!pace.known()) return;
+    Fields labels;
+    const std::vector<int>& cores = station_.host->cores();
+    if (const auto policy = read_clock_policy(sysfs_root_, cores.empty() ? 0 : cores.front()); policy.known()) {
+      labels = {{"governor", policy->governor}, {"min_mhz", policy->lowest_mhz}, {"max_mhz", policy->highest_mhz}};
+    }
+    recorder.measure("cpu_clock", pace->clock_mhz, "MHz", labels);
+    recorder.measure("cpu_ipc", pace->instructions_per_cycle, "instructions/cycle");
+  }
+
+  // One line for all of the host's sensors, since a virtual machine has none of them.
+  void record_blind_spots(const std::vector<Sample>& samples, Recorder& recorder) {
+    if (!why_no_gpu_sensors_.empty()) recorder.not_tested("GPU sensors", why_no_gpu_sensors_);
+    if (own_gpu_ && known_nothing_of_gpu(samples)) recorder.not_tested("GPU temperatures", "NVML gave none");
+    if (!speaks_for_host_) return;
+
+    std::vector<std::string> what;
+    std::vector<std::string> why;
+    const auto unless = [&](bool known, const char* name, const std::string& reason) {
+      if (known) return;
+      what.emplace_back(name);
+      why.push_back(reason);
+    };
+    const Reading<double> celsius = CpuThermometer(sysfs_root_).hottest_c();
+    const auto joules = EnergyMeter(sysfs_root_).take_joules();
+    const Reading<CorePace> pace = pace_meter_ ? pace_meter_->pace() : Reading<CorePace>();
+    unless(celsius.known(), "CPU temperature", celsius.reason());
+    unless(joules.known(), "CPU power", joules.reason());
+    unless(pace.known(), "CPU clock", pace.reason());
+    unless(has_edac(sysfs_root_), "host ECC counts", "no EDAC driver is loaded");
+    if (!what.empty()) recorder.not_tested(join(what, ", "), "unknown; " + join(why, "; "));
+  }
+
+  static bool known_nothing_of_gpu(const std::vector<Sample>& samples) {
+    return std::none_of(samples.begin(), samples.end(),
+                        [](const Sample& sample) { return sample.gpu.temperature_c.known(); });
+  }
+
+  const Station& station_;
+  std::string sysfs_root_;
+  bool speaks_for_host_;
+  std::vector<std::shared_ptr<GpuSensors>> gpus_;  // Those that this rank speaks for.
+  std::shared_ptr<GpuSensors> own_gpu_;
+  std::string why_no_gpu_sensors_;
+  std::optional<KernelLog> kernel_log_;
+  std::optional<Sampler> sampler_;
+  std::optional<PaceMeter> pace_meter_;
+  CountsByPart counts_;
+  Stopwatch counts_clock_;
+  Stopwatch phase_clock_;
+  bool seen_load_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Watch> make_sensor_watch(const Station& station, const Options& options) {
+  return std::make_unique<SensorWatch>(station, options);
+}
 
 }  // namespace clusterstress

@@ -1,0 +1,119 @@
+// The PCIe and NVLink links of a node, and what its RDMA adapters need from the system.
+#include <algorithm>
+#include <set>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "src/checks/health_survey.hpp"
+#include "topology/sensors/system_setup.hpp"
+
+namespace clusterstress {
+namespace {
+
+std::vector<std::string> addresses_of(const std::vector<PciDevice>& bus, PciDevice::Kind kind) {
+  std::vector<std::string> addresses;
+  for (const PciDevice& device : bus) {
+    if (device.kind == kind) addresses.push_back(device.address);
+  }
+  return addresses;
+}
+
+// ACS matters only inside a switch, where peers could otherwise meet without the CPU.
+Reading<std::string> bridges_with_acs(const std::string& sysfs_root, const std::vector<std::string>& devices) {
+  std::set<std::string> bridges;
+  for (const std::string& device : devices) {
+    const std::vector<std::string> above = bridges_above(sysfs_root, device);
+    if (!above.empty()) bridges.insert(above.begin(), above.end() - 1);
+  }
+  std::vector<std::string> redirecting;
+  for (const std::string& bridge : bridges) {
+    const Reading<bool> redirects = acs_redirects(sysfs_root, bridge);
+    if (!redirects.known()) return Unknown{redirects.reason()};
+    if (*redirects) redirecting.push_back(bridge);
+  }
+  return join(redirecting, " ");
+}
+
+void record_rdma_hardware(const CheckContext& context, const std::vector<RdmaAdapter>& adapters,
+                          const std::vector<PciDevice>& bus) {
+  const std::string& sysfs_root = context.options.sysfs_root;
+  const auto is_physical = [](const RdmaAdapter& adapter) { return !adapter.is_virtual_function; };
+  const bool any_physical = std::any_of(adapters.begin(), adapters.end(), is_physical);
+
+  std::vector<std::string> peers = addresses_of(bus, PciDevice::Kind::gpu);
+  const bool has_gpus = !peers.empty();
+  std::size_t ports = 0;
+  for (const RdmaAdapter& adapter : adapters) {
+    if (any_physical && adapter.is_virtual_function) continue;
+    ports += adapter.ports;
+    if (adapter.pci.empty()) continue;
+    peers.push_back(adapter.pci);
+    const std::vector<std::string> numbers = list_folder(sysfs_root + "/class/infiniband/" + adapter.name + "/ports");
+    const std::string part = numbers.size() == 1 ? adapter.name + ':' + numbers.front() : adapter.name;
+    record_pci_path(context, part, adapter.pci, read_pci_path(sysfs_root, adapter.pci), false);
+  }
+  Fields fields{{"ports", ports}};
+  if (has_gpus) fields.set(Field("acs_bridges", bridges_with_acs(sysfs_root, peers)));
+  context.recorder.note("rdma_hardware", fields);
+}
+
+}  // namespace
+
+void survey_adapters(const CheckContext& context, const std::vector<PciDevice>& bus) {
+  const std::vector<RdmaAdapter> adapters = list_rdma_adapters(context.options.sysfs_root);
+  if (adapters.empty() && addresses_of(bus, PciDevice::Kind::infiniband_adapter).empty()) return;
+
+  const LockedMemory locked = locked_memory();
+  Fields access{{"verbs", can_open_verbs(context.options.sysfs_root)}, {"exempt", locked.exempt}};
+  if (locked.limit_bytes) access.set(Field("locked_bytes", *locked.limit_bytes));
+  context.recorder.note("rdma_access", access);
+  if (context.station.me.local_rank == 0) record_rdma_hardware(context, adapters, bus);
+}
+
+Reading<std::vector<PciLink>> read_gpu_path(const std::string& sysfs_root, const std::string& pci,
+                                            const GpuSensors* sensors) {
+  Reading<std::vector<PciLink>> path = read_pci_path(sysfs_root, pci);
+  if (sensors == nullptr || (path.known() && path->front().port_best.known())) return path;
+  // With the port hidden, NVML is the better witness: its best generation allows for the slot.
+  const Reading<PciLink> link = sensors->pci_link();
+  if (link.known()) return std::vector{*link};
+  return path;
+}
+
+void record_pci_path(const CheckContext& context, const std::string& part, const std::string& pci,
+                     const Reading<std::vector<PciLink>>& path, bool is_idle_gpu) {
+  if (!path.known()) return context.recorder.not_tested("PCIe links", "unknown; " + path.reason());
+
+  std::vector<PciLink> links = *path;
+  if (is_idle_gpu) links.front().trained.generation = links.front().best().generation;
+  const auto share_of_best = [](const PciLink& link) { return link.trained.gb_per_s() / link.best().gb_per_s(); };
+  const PciLink* weakest = &links.front();
+  double gb_per_s = weakest->trained.gb_per_s();
+  for (const PciLink& link : links) {
+    if (share_of_best(link) < share_of_best(*weakest)) weakest = &link;
+    gb_per_s = std::min(gb_per_s, link.trained.gb_per_s());
+  }
+  context.recorder.note("pcie_path", {{"part", part},
+                                      {"pci", pci},
+                                      {"model", pci_model(context.options.sysfs_root, pci)},
+                                      {"link", weakest->lower_end},
+                                      {"generation", weakest->trained.generation},
+                                      {"width", weakest->trained.width},
+                                      {"best_generation", weakest->best().generation},
+                                      {"best_width", weakest->best().width},
+                                      {"port_known", weakest->port_best.known()},
+                                      {"device_width", links.front().lower_end_best.width},
+                                      {"slot_width", links.front().best().width},
+                                      {"gb_per_s", gb_per_s}});
+}
+
+void record_nvlinks(const GpuSensors& gpu, Recorder& recorder) {
+  const NvLinks links = gpu.nvlinks();
+  if (links.present == 0) return;
+  recorder.note("nvlinks", {{"pci", gpu.identity().pci},
+                            {"name", gpu.identity().name},
+                            {"present", links.present},
+                            {"active", links.active}});
+}
+
+}  // namespace clusterstress

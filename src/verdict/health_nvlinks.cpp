@@ -1,0 +1,80 @@
+// How many NVLinks each GPU has up. No table says how many there should be: the GPU and its peers do.
+#include <fmt/core.h>
+
+#include <map>
+
+#include "base/text.hpp"
+#include "src/verdict/health_rules.hpp"
+
+namespace clusterstress {
+namespace {
+
+constexpr FindingKind down{
+    "health.nvlink_down", Severity::fail,
+    "A GPU has fewer NVLinks up than like GPUs, or none on a board that is wired for them.",
+    "Drain the node. If resetting the GPUs does not bring the links back, open a vendor ticket."};
+constexpr FindingKind unused{"health.nvlink_unused", Severity::warn,
+                             "A GPU has no NVLink up although others of its model have. It may have no bridge.",
+                             "Check that the card should have an NVLink bridge, and that the bridge is seated."};
+
+struct Board {
+  std::size_t gpus = 0;
+  bool has_nvswitch = false;
+};
+
+// Modules on a baseboard are always linked. Cards need a bridge, which is optional.
+bool is_wired(const Fields& links, const Board& board) {
+  const std::string_view name = links.text("name");
+  const bool is_module = name.find("SXM") != std::string_view::npos || name.find("HBM") != std::string_view::npos;
+  return board.has_nvswitch || (is_module && board.gpus > 1);
+}
+
+// The most common count among GPUs that have any up. A tie goes to the higher.
+std::uint64_t usual_count(const std::map<std::uint64_t, std::size_t>& gpus_by_count) {
+  std::uint64_t usual = 0;
+  std::size_t most = 0;
+  for (const auto& [count, gpus] : gpus_by_count) {
+    if (count != 0 && gpus >= most) std::tie(usual, most) = std::tuple(count, gpus);
+  }
+  return usual;
+}
+
+void weigh(const Evidence& evidence, const Site& /*site*/, Findings& findings) {
+  std::map<std::pair<std::string_view, std::string_view>, const Fact*> gpus;
+  for (const Fact& links : evidence.facts("nvlinks")) {
+    // One that went down during the run is the sensor judge's.
+    gpus.try_emplace({links.host, links.fields.text("pci")}, &links);
+  }
+  std::map<std::string_view, Board> boards;
+  for (const auto& [where, links] : gpus) ++boards[links->host].gpus;
+  for (const Fact& bus : evidence.facts("pci_bus")) {
+    boards[bus.host].has_nvswitch = bus.fields.count("nvswitches").value_or(0) > 0;
+  }
+  const auto class_of = [&](const Fact& links) {
+    const Board& board = boards[links.host];
+    return std::tuple(links.fields.text("name"), board.has_nvswitch, board.has_nvswitch ? 0 : board.gpus);
+  };
+  std::map<decltype(class_of({})), std::map<std::uint64_t, std::size_t>> counts;
+  for (const auto& [where, links] : gpus) ++counts[class_of(*links)][links->fields.count("active").value_or(0)];
+
+  for (const auto& [where, links] : gpus) {
+    const std::optional<std::uint64_t> active = links->fields.count("active");
+    const std::uint64_t usual = usual_count(counts[class_of(*links)]);
+    const bool wired = is_wired(links->fields, boards[links->host]);
+    if (!active || (*active != 0 && *active >= usual)) continue;
+    if (usual == 0 && !wired) {
+      findings.not_tested.emplace_back("NVLink: no link is up, as is usual for a lone GPU or cards without a bridge");
+      continue;
+    }
+    const std::uint64_t expected = usual != 0 ? usual : links->fields.count("present").value_or(0);
+    Finding& finding = blame_part(findings, evidence, wired || *active != 0 ? down : unused, *links,
+                                  gpu_component(where.second), fmt::format("has {} up", counted(*active, "NVLink")));
+    set_figures(finding, std::to_string(*active), std::to_string(expected));
+  }
+}
+
+}  // namespace
+
+Judge nvlink_rules() { return {weigh, {&down, &unused}}; }
+
+}  // namespace clusterstress

@@ -1,0 +1,108 @@
+"""The health and pcie checks, and the sensors, as a user meets them."""
+
+import resource
+
+import program
+import pytest
+
+STAND_IN = program.BUILD / "stand_in"
+XID_79 = "[ 81.4] NVRM: Xid (PCI:0000:3b:00): 79, pid=0, GPU has fallen off the bus.\n"
+
+needs_stand_in = pytest.mark.skipif(not STAND_IN.exists(), reason="built without CUDA")
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+@pytest.fixture
+def check_health(run, tmp_path):
+    """The health check of a node that has only what the test puts under tmp_path."""
+    (tmp_path / "sys").mkdir()
+    write(tmp_path / "kernel.log", "")
+
+    def check(**how):
+        files = ("--sysfs-root", tmp_path / "sys", "--kernel-log", tmp_path / "kernel.log")
+        return run("--checks", "health", "--device", "cpu", *files, **how)
+
+    return check
+
+
+def stand_in(folder):
+    return {"LD_PRELOAD": STAND_IN / "libnvidia-ml.so.1", "STAND_IN_NVML": folder}
+
+
+def test_a_node_without_a_launcher_or_sensors_passes(check_health):
+    result = check_health()
+    assert (result.status, result.outcome("health")) == (0, "pass"), result
+
+
+def test_an_old_xid_warns_once_for_the_host(check_health, tmp_path):
+    write(tmp_path / "kernel.log", XID_79 * 3)
+    result = check_health(ranks=2)
+    [old] = [each for each in result.findings("warn") if each["code"] == "health.xid_before_run"]
+    assert (result.status, old["component"], old["measured"]) == (0, "GPU 0000:3b:00.0", "3 logged")
+
+
+@pytest.mark.parametrize("option", ["--kernel-log", "--sysfs-root"])
+def test_a_mistyped_path_is_refused(run, tmp_path, option):
+    result = run("--checks", "health", option, tmp_path / "typo")
+    assert result.status == 2 and "typo" in result.stdout + result.stderr, result
+
+
+def test_rdma_set_up_faults_drain_nothing(check_health, tmp_path):
+    write(tmp_path / "sys/bus/pci/devices/0000:12:00.0/class", "0x020700\n")
+    (tmp_path / "dev").mkdir()
+    limits = resource.getrlimit(resource.RLIMIT_MEMLOCK)
+    resource.setrlimit(resource.RLIMIT_MEMLOCK, (65536, limits[1]))
+    try:
+        result = check_health()
+    finally:
+        resource.setrlimit(resource.RLIMIT_MEMLOCK, limits)
+    codes = {each["code"].removesuffix("_exempt") for each in result.findings("setup", "warn")}
+    assert result.status == 2 and {"setup.no_verbs_device", "setup.locked_memory"} <= codes, result
+    assert (result.folder / "drain.txt").read_text() == ""
+
+
+def test_a_rank_with_another_variable_is_named(tmp_path):
+    job = [program.PROGRAM, "--checks", "health", "--device", "cpu", "--output", tmp_path / "run"]
+    odd = ["-np", "1", "env", "UCX_RNDV_THRESH=1024", "NCCL_HOSTID=odd"]
+    result = program.finish(program.start([*program.mpirun(2), *job, ":", *odd, *job]), tmp_path / "run")
+    [finding] = [each for each in result.findings("warn") if each["code"] == "health.variable_differs"]
+    assert finding["ranks"] == [2] and "UCX_RNDV_THRESH" in finding["message"]
+
+
+@needs_stand_in
+@pytest.mark.parametrize(
+    ("file", "value", "code"),
+    [("remap_pending", "1", "health.row_remap_pending"), ("xid", "48", "health.xid")],
+)
+def test_a_sick_card_is_named_as_a_ticket_needs(check_health, tmp_path, file, value, code):
+    (tmp_path / "gpu0").mkdir()
+    write(tmp_path / "gpu1" / file, value)
+    result = check_health(ranks=2, environment=stand_in(tmp_path))
+    [finding] = result.findings()
+    assert (result.status, finding["code"]) == (1, code)
+    assert {"uuid": "GPU-1", "serial": "1001", "pci": "0000:02:00.0"}.items() <= finding["identity"].items()
+
+
+def test_pcie_is_skipped_without_a_gpu(run):
+    result = run("--checks", "pcie", "--device", "cpu")
+    assert (result.status, result.outcome("pcie")) == (3, "skipped"), result
+
+
+@pytest.mark.gpu
+def test_a_healthy_gpu_passes_with_real_readings(run):
+    result = run("--checks", "health,pcie", "--time-scale", "0.5")
+    assert not result.findings() and result.outcome("health") == result.outcome("pcie") == "pass", result
+    assert all(10 < each["value"] < 95 for each in result.measurements("gpu_temperature"))
+    assert result.measurements("gpu_temperature") and result.measurements("pcie_bandwidth", direction="both")
+
+
+@pytest.mark.gpu
+def test_a_damaged_peer_copy_names_its_gpu(run):
+    drill = ("--inject", "flip,rank=1,check=pcie,site=peer,bit=0")
+    result = run("--checks", "pcie", "--time-scale", "0.1", "--share-gpus", *drill, ranks=2)
+    assert result.blamed() == {("pcie.wrong_data", (1,))}, result
