@@ -48,18 +48,16 @@ class StallInquiry {
   void conclude(Findings& findings) const {
     if (told_to_stop_) return;
     const std::vector<Suspect>& suspects = stopped_.empty() ? unheard_ : stopped_;
-    std::set<std::string> hosts;
-    for (const Suspect& suspect : suspects) hosts.insert(suspect.origin.host);
-    std::set<std::string> other_hosts;
-    for (const auto& [number, rank] : evidence_.ranks()) other_hosts.insert(rank.host);
-    other_hosts.erase(stall_.host);
-
-    const bool heard_no_other_host = hosts == other_hosts && !hosts.empty() && !any_proved_stopped_;
-    if (heard_no_other_host && hosts.size() > 1) return blame_cut_off(stall_.host, findings);
-    if (heard_no_other_host && stopped_.empty()) {
-      return give_up(fmt::format("{} and {} no longer hear each other; with two hosts, the ends cannot be told apart",
-                                 stall_.host, *hosts.begin()),
-                     findings);
+    const std::set<std::string> hosts = hosts_of(suspects);
+    if (hears_no_other_host()) {
+      std::set<std::string> others = hosts_of(unheard_);
+      others.insert(hosts.begin(), hosts.end());
+      if (others.size() > 1) return blame_cut_off(stall_.host, findings);
+      if (stopped_.empty()) {
+        return give_up(fmt::format("{} and {} no longer hear each other; with two hosts, the ends cannot be told apart",
+                                   stall_.host, *others.begin()),
+                       findings);
+      }
     }
     const bool is_most_of_the_job = hosts.size() > 1 && 2 * static_cast<int>(suspects.size()) > evidence_.run().ranks;
     if (suspects.empty() || is_most_of_the_job || (stopped_.empty() && hosts.contains(stall_.host))) {
@@ -73,6 +71,23 @@ class StallInquiry {
   }
 
  private:
+  static std::set<std::string> hosts_of(const std::vector<Suspect>& suspects) {
+    std::set<std::string> hosts;
+    for (const Suspect& suspect : suspects) hosts.insert(suspect.origin.host);
+    return hosts;
+  }
+
+  // A witness that is cut off finds every other host silent, and may have lost sight of their pulses too.
+  bool hears_no_other_host() const {
+    std::set<std::string> silent = hosts_of(stopped_);
+    silent.merge(hosts_of(unheard_));
+    const auto fits = [&](const auto& rank) {
+      return silent.contains(rank.second.host) != (rank.second.host == stall_.host);
+    };
+    return !any_stuck_ && !silent.empty() && !evidence_.ranks().empty() &&
+           std::all_of(evidence_.ranks().begin(), evidence_.ranks().end(), fits);
+  }
+
   void sort(const Fact& testimony) {
     Suspect suspect{stall_, testimony.fields};
     Fields& account = suspect.account;
@@ -94,7 +109,7 @@ class StallInquiry {
     const bool is_fresh = account.text("pulse") == "fresh";
     const bool stuck = account.flag("working") && quiet_s >= deadlines_.stall - (is_fresh ? deadlines_.beat : 0);
     const bool proved_stopped = stuck || account.text("pulse") == "stale";
-    any_proved_stopped_ = any_proved_stopped_ || stuck;
+    any_stuck_ = any_stuck_ || stuck;
     if (proved_stopped || (!is_fresh && silent_s >= deadlines_.stall - deadlines_.beat)) {
       stopped_.push_back(std::move(suspect));
     } else if (is_fresh && silent_s > deadlines_.stall / 2 && account.number("deaf_s") < deadlines_.stall / 2) {
@@ -132,7 +147,7 @@ class StallInquiry {
   std::map<int, const Fact*> pulses_;
   std::vector<Suspect> stopped_;
   std::vector<Suspect> unheard_;  // Alive and polling, yet silent.
-  bool any_proved_stopped_ = false;
+  bool any_stuck_ = false;
   bool told_to_stop_ = false;
 };
 

@@ -24,7 +24,10 @@ LOOPBACK_ONLY = {
 
 @cache
 def has_gpu():
-    return bool(shutil.which("nvidia-smi")) and b"GPU 0" in subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout
+    return (
+        bool(shutil.which("nvidia-smi"))
+        and b"GPU 0" in subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout
+    )
 
 
 def mpirun(ranks):
