@@ -53,7 +53,7 @@ std::string peer_chart(const LikeRates& group, double ranks) {
   Axis by_rank = round_axis(0, ranks - 1, "");
   std::erase_if(by_rank.ticks, [&](double tick) { return tick != std::floor(tick) || tick >= ranks; });
   by_rank.high = ranks - 1;
-  Plot plot(by_rank, round_axis(std::min(all.low, 90.0), std::max(all.high, 105.0), "%"));
+  Plot plot(by_rank, round_axis(std::min(all.low, 80.0), std::max(all.high, 105.0), "%"));
   std::vector<std::pair<Point, Point>> strokes;
   strokes.reserve(columns.size());
   for (const auto& [rank, spread] : columns) strokes.push_back({{rank, spread.low}, {rank, spread.high}});

@@ -11,20 +11,20 @@
 namespace clusterstress {
 namespace {
 
-constexpr std::size_t most_lines_in_a_chart = 6;
-
 // Rates by line, then by message size.
-using Sweeps = std::map<std::string, std::map<double, std::vector<double>>>;
+using Sweeps = std::map<std::string_view, std::map<double, std::vector<double>>>;
 
-Sweeps sweeps_of(const Evidence::Measurements& measurements, const char* label, const char* variant) {
-  Sweeps sweeps;
+// By the label that tells charts apart, then by the one that tells lines apart.
+std::map<std::string_view, Sweeps> sweeps_of(const Evidence::Measurements& measurements, const char* chart,
+                                             const char* line) {
+  std::map<std::string_view, Sweeps> charts;
   for (const Measurement& each : measurements) {
     const double bytes = each.labels.number("bytes").value_or(0);
     if (!(bytes >= 1 && bytes < 1e18) || !std::isfinite(each.value)) continue;
-    sweeps[each.labels.string(label) + ' ' + each.labels.string(variant)][bytes].push_back(each.value);
+    charts[each.labels.text(chart)][each.labels.text(line)][bytes].push_back(each.value);
   }
-  std::erase_if(sweeps, [](const auto& sweep) { return sweep.second.size() < 2; });
-  return sweeps;
+  for (auto& [name, sweeps] : charts) std::erase_if(sweeps, [](const auto& sweep) { return sweep.second.size() < 2; });
+  return charts;
 }
 
 Axis size_axis(double smallest_bytes, double largest_bytes) {
@@ -58,12 +58,10 @@ std::string size_chart(const std::string& title, const Sweeps& sweeps) {
   return figure(title, plot.svg(title) + around("p class='note'", legend));
 }
 
-std::string size_charts(const std::string& title, Sweeps sweeps) {
+std::string size_charts(const std::string& title, const std::map<std::string_view, Sweeps>& charts) {
   std::string figures;
-  while (!sweeps.empty()) {
-    Sweeps some;
-    while (!sweeps.empty() && some.size() < most_lines_in_a_chart) some.insert(sweeps.extract(sweeps.begin()));
-    figures += size_chart(title, some);
+  for (const auto& [name, sweeps] : charts) {
+    if (!sweeps.empty()) figures += size_chart(title + ": " + std::string(name), sweeps);
   }
   return figures;
 }
@@ -73,9 +71,10 @@ std::string size_charts(const std::string& title, Sweeps sweeps) {
 std::string sizes_section(const Overview& overview) {
   const Evidence& evidence = overview.evidence;
   const std::string figures =
-      size_charts("Links, GB/s", sweeps_of(evidence.measurements("links", "link_bandwidth"), "direction", "memory")) +
-      size_charts("Collectives, bus GB/s",
-                  sweeps_of(evidence.measurements("collectives", "bus_bandwidth"), "operation", "group"));
+      size_charts("Links in GB/s, by memory",
+                  sweeps_of(evidence.measurements("links", "link_bandwidth"), "memory", "direction")) +
+      size_charts("Bus GB/s, by group",
+                  sweeps_of(evidence.measurements("collectives", "bus_bandwidth"), "group", "operation"));
   return section("Bandwidth against message size", "The median at each size.",
                  figures.empty() ? "" : around("div class='charts'", figures));
 }
