@@ -53,7 +53,7 @@ Finding& raise_on_host(const FindingKind& kind, const Fact& fact, std::string me
   return findings.raise(kind, "placement", {fact.host}, "", std::move(message));
 }
 
-void weigh_gpus(const Fact& coverage, bool applies_load, Findings& findings) {
+void weigh_gpus(const Fact& coverage, bool one_rank_suffices, Findings& findings) {
   const std::vector<std::string_view> unowned = split(coverage.fields.text("unowned_gpus"), ',');
   const std::vector<std::string_view> hidden = split(coverage.fields.text("hidden_gpus"), ',');
   if (!coverage.fields.flag("wants_gpus")) {
@@ -67,7 +67,7 @@ void weigh_gpus(const Fact& coverage, bool applies_load, Findings& findings) {
                   fmt::format("{}, but none can be used: {}", need, coverage.fields.text("why_no_gpu")), findings);
     return;
   }
-  if (!applies_load) return;
+  if (one_rank_suffices) return;
 
   const std::size_t visible = coverage.fields.count("visible_gpus").value_or(0);
   const auto report = [&](const FindingKind& kind, std::size_t count, const char* key, const char* fate) -> Finding& {
@@ -158,11 +158,12 @@ void weigh(const Evidence& evidence, const Site& /*site*/, Findings& findings) {
   for (const Fact& fact : evidence.facts("no_inventory"))
     raise_on_host(no_inventory, fact, fact.fields.string("reason"), findings);
 
-  // The health check sees a whole node from one rank.
-  const bool applies_load = evidence.run().checks != std::vector<std::string>{"health"};
+  // The health check sees a whole node from one rank, and the burn command drives all its GPUs from one.
+  const RunInfo& run = evidence.run();
+  const bool one_rank_suffices = run.checks == std::vector<std::string>{"health"} || (run.front_end && run.ranks == 1);
   for (const Fact& coverage : evidence.facts("coverage")) {
-    weigh_gpus(coverage, applies_load, findings);
-    if (!applies_load) continue;
+    weigh_gpus(coverage, one_rank_suffices, findings);
+    if (one_rank_suffices) continue;
     weigh_cores(coverage, findings);
     weigh_masks(coverage, machines[machine_of(evidence.rank(coverage.rank))], findings);
   }

@@ -38,15 +38,17 @@ class Dealer {
 
     settle(parts, anchored, unanchored);
     CpuSet unsettled;
+    Ranks in_order;
     for (const Part& part : parts) {
+      in_order.insert(in_order.end(), part.ranks.begin(), part.ranks.end());
       if (part.ranks.empty()) {
         unsettled |= part.cpus;
       } else {
         deal(part.cpus, part.ranks, static_cast<Level>(static_cast<int>(level) + 1));
       }
     }
-    const bool crosses_sockets = level == Level::socket;
-    deal_whole(divide(unsettled, Level::core), unanchored.empty() && !crosses_sockets ? anchored : unanchored);
+    // Cores beside no GPU are tested too, but a GPU's rank does not leave its socket for them.
+    deal_whole(divide(unsettled, Level::core), unanchored.empty() && level != Level::socket ? in_order : unanchored);
   }
 
  private:

@@ -1,0 +1,5 @@
+if(with_cuda)
+  add_library(listed_gpus MODULE ${CMAKE_CURRENT_LIST_DIR}/listed_gpus_cuda.cpp)
+  target_include_directories(listed_gpus SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  set_target_properties(listed_gpus PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()
