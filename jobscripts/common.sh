@@ -101,6 +101,10 @@ survey_hosts() {
     ranks=$(grep -c '"rank":' "$logs/$host.plan")
     name_of[$host]=$(sed -n 's/.*"host": *"\([^"]*\)".*/\1/p;T;q' "$logs/$host.plan")
     if ((ranks > 0)); then answering+=("$host"); else silent+=("$host") name_of[$host]=$host; fi
+    if [[ ${name_of[$host]%%.*} != "${host%%.*}" && " ${hosts[*]} " == *" ${name_of[$host]%%.*} "* ]]; then
+      stop "a launch on $host ran on ${name_of[$host]}. List each node once, or tell the launcher its hosts by" \
+        "putting {hosts} in CLUSTERSTRESS_LAUNCHER."
+    fi
     # The most, since a node that has lost a GPU asks for too few.
     ((ranks <= ranks_per_node)) || ranks_per_node=$ranks
     if grep -q '"gpu": *{' "$logs/$host.plan"; then has_gpus=1; fi

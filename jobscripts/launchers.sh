@@ -31,10 +31,13 @@ launch() {
   local each=$1 list=$2 members word variable allocation=()
   IFS=, read -ra members <<<"$list"
   local nodes=${#members[@]} ranks=$((each * ${#members[@]})) command=("${launcher[@]}")
-  if [[ -n ${SLURM_JOB_ID:-} && $launcher_kind != srun ]]; then
-    # mpirun and wrappers such as ibrun take their hosts and slots from these.
+  if [[ -n ${SLURM_JOB_ID:-} && $launcher_kind == wrapper ]]; then
+    # Wrappers such as ibrun take their hosts and slots from these.
     allocation=(SLURM_NODELIST="$list" SLURM_JOB_NODELIST="$list" SLURM_NNODES="$nodes" SLURM_JOB_NUM_NODES="$nodes"
       SLURM_NTASKS="$ranks" SLURM_NPROCS="$ranks" SLURM_TASKS_PER_NODE="$each(x$nodes)" SLURM_OVERLAP=1)
+  elif [[ -n ${SLURM_JOB_ID:-} && $launcher_kind != srun ]]; then
+    # mpirun must still see the whole job, or it leaves the choice of nodes for its daemons to Slurm.
+    allocation=(SLURM_TASKS_PER_NODE="$each(x$SLURM_JOB_NUM_NODES)" SLURM_OVERLAP=1)
   fi
   case $launcher_kind in
     srun)
@@ -63,9 +66,8 @@ launch() {
 advice_on() {
   case $(cat) in
     *'not enough slots'* | *'More processors requested'* | *'more processes than the ppr'* | *'Requested node configuration is not'*)
-      echo "The launcher has fewer slots than the $ranks_per_node rank(s) that each node is to run. Ask for whole nodes" \
-        "(sbatch --exclusive), give mpirun the slots (slots=$ranks_per_node in its hostfile, or --oversubscribe), or" \
-        "lower CLUSTERSTRESS_RANKS_PER_NODE."
+      echo "The launcher has fewer slots than the ranks that are to run. Ask for whole nodes (sbatch --exclusive), give" \
+        "mpirun the slots (slots=N in its hostfile, or --oversubscribe), or lower CLUSTERSTRESS_RANKS_PER_NODE."
       ;;
     *'libmpi'*'cannot open shared object'* | *'orted: '*'not found'* | *'prted: '*'not found'*)
       echo "MPI is missing on a node. Name the module of the MPI that the program was built with in CLUSTERSTRESS_MODULES," \

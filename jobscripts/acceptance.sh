@@ -1,0 +1,72 @@
+# shellcheck shell=bash
+# The acceptance in stages, so that one bad node does not keep the others from being tested:
+#
+#   OUTPUT/screen/HOST   the quick profile on each node alone
+#   OUTPUT/run-1, ...    the rest together, and again without any node that was lost
+#   OUTPUT               the sign-off sheet, drain.txt and passed.txt
+# shellcheck source=jobscripts/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+decisive_runs=() # For the sign-off. A screen that a node passed is not among them, since it accepts nothing.
+
+screen_host() {
+  run_into "$output/screen/$1" "$1" --profile quick --expect-hosts "${name_of[$1]}" "${screen_options[@]}" \
+    >"$output/screen/$1.log" 2>&1
+  echo $? >"$logs/$1.verdict"
+}
+
+screen_hosts() {
+  local host verdict sound=()
+  say "Screening ${#hosts[@]} node(s), each alone with $ranks_per_node rank(s)"
+  mkdir -p "$output/screen" || exit $setup
+  time_limit_s=${CLUSTERSTRESS_SCREEN_SECONDS:-900} on_each_host screen_host
+  for host in "${hosts[@]}"; do
+    verdict=$(<"$logs/$host.verdict")
+    if ((verdict == pass || verdict == incomplete)) && is_complete "$output/screen/$host"; then
+      sound+=("$host")
+      continue
+    fi
+    say "$host stays out after its screen: see $output/screen/$host.log"
+    if [[ -f $output/screen/$host/report.json ]]; then decisive_runs+=("$output/screen/$host"); fi
+  done
+  # Then the cause is usually one and the same.
+  ((${#sound[@]} > 0)) || cat "$output/screen/${hosts[0]}.log"
+  hosts=("${sound[@]}")
+}
+
+# Takes out of `hosts` those that a run blamed, and those that no longer answer. Fails if there are none.
+drop_lost_hosts() {
+  local host kept=() count=${#hosts[@]}
+  on_each_host ask_for_plan
+  for host in "${hosts[@]}"; do
+    if grep -qsxF "${name_of[$host]}" "$1/drain.txt" || ! grep -q '"rank":' "$logs/$host.plan"; then
+      say "$host stays out after ${1##*/}"
+    else
+      kept+=("$host")
+    fi
+  done
+  hosts=("${kept[@]}")
+  ((${#hosts[@]} < count))
+}
+
+run_together() {
+  local attempt folder host names
+  for ((attempt = 1; attempt <= ${CLUSTERSTRESS_ATTEMPTS:-4} && ${#hosts[@]} > 0; ++attempt)); do
+    folder=$output/run-$attempt names=()
+    for host in "${hosts[@]}"; do names+=("${name_of[$host]}"); done
+    say "Testing ${#hosts[@]} node(s) together, into $folder"
+    run_into "$folder" "$(commas "${hosts[@]}")" --expect-hosts "$(commas "${names[@]}")" "${options[@]}"
+    if [[ -f $folder/report.json ]]; then decisive_runs+=("$folder"); fi
+    if is_complete "$folder" || ! drop_lost_hosts "$folder"; then break; fi
+  done
+}
+
+run_acceptance() {
+  screen_hosts
+  ((${#hosts[@]} == 0)) || keep_mpi_off_the_fabric
+  run_together
+  ((${#decisive_runs[@]} > 0)) || stop "no run left a report"
+  say "Sign-off"
+  "$program" report "${decisive_runs[@]}" --expect-hosts "$expected_hosts" --output "$output"
+  exit
+}

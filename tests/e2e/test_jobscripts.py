@@ -1,0 +1,176 @@
+"""The job scripts, against a real Slurm where one can run."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+
+import program
+import pytest
+
+SCRIPTS = program.ROOT / "jobscripts"
+BRIEFLY = "--precisions fp32 --device cpu --time-scale 0.02 --output out"
+UNTIL_IDLE = "while [[ -n $(squeue --noheader) ]]; do sleep 0.3; done"
+ENVIRONMENT = {"CLUSTERSTRESS": program.PROGRAM, "OMPI_MCA_btl": "self,vader,tcp"}
+
+
+def hosts_in(path):
+    return path.read_text().split()
+
+
+def script(folder, name, *arguments, **environment):
+    process = program.start([SCRIPTS / name, *arguments], {"CLUSTERSTRESS": program.PROGRAM, **environment}, folder)
+    return program.finish(process, folder / "out")
+
+
+def executable(path, text):
+    path.write_text(f"#!/bin/bash\n{text}\n")
+    path.chmod(0o755)
+    return path
+
+
+@pytest.fixture
+def slurm(tmp_path):
+    """Runs a shell command on the login node of a fresh cluster. The result's output holds the jobs' logs."""
+    tools = all(shutil.which(tool) for tool in ("slurmctld", "slurmd", "sbatch", "munged", "ip"))
+    if not tools or os.geteuid() != 0 or subprocess.run(["unshare", "--net", "--pid", "--fork", "true"]).returncode:
+        pytest.skip("Slurm's bed needs root, namespaces, slurmctld, slurmd and munge")
+
+    def run(nodes, command, **environment):
+        bed = [program.ROOT / "tests/beds/slurm-cluster", nodes, "bed", "bash", "-c", command]
+        settings = {**ENVIRONMENT, "OMPI_MCA_oob_tcp_if_include": "mgmt0", **environment}
+        result = program.finish(program.start(bed, settings, tmp_path), tmp_path / "out", timeout=240)
+        result.stdout += "".join(log.read_text() for log in sorted(tmp_path.glob("clusterstress-*.log")))
+        return result
+
+    return run
+
+
+def sbatch(name, nodes, options):
+    """A command whose status is the job's. `sbatch --wait` would look only every few seconds."""
+    submit = f"sbatch --partition new --account site --nodes {nodes} {SCRIPTS}/{name}.sbatch {BRIEFLY} {options}"
+    return f"{submit} && {UNTIL_IDLE} && exit $(scontrol show job | grep -oP ' ExitCode=\\K\\d+')"
+
+
+def program_but(folder, cases):
+    """The program, but for the launches whose "HOST ARGUMENTS" match one of the shell's `cases`."""
+    return executable(folder / "faulty", f'case "$HOSTNAME $*" in\n{cases}\nesac\nexec {program.PROGRAM} "$@"')
+
+
+@pytest.mark.parametrize("launcher", ["srun", "mpirun", pytest.param("wrapper", marks=pytest.mark.full)])
+def test_the_quick_screen_covers_the_allocation(slurm, tmp_path, launcher):
+    if launcher == "wrapper":  # Like ibrun, it reads the allocation from the environment.
+        launcher = executable(tmp_path / "siterun", 'exec srun --mpi=pmix -w "$SLURM_NODELIST" -n "$SLURM_NTASKS" "$@"')
+    result = slurm(2, sbatch("quick", 2, "--checks health"), CLUSTERSTRESS_LAUNCHER=launcher)
+    assert result.status == 0, result
+    assert hosts_in(result.folder / "passed.txt") == ["node1", "node2"]
+
+
+def test_one_acceptance_job_gets_past_a_bad_node_and_a_lost_one(slurm, tmp_path):
+    # node2 computes wrongly even alone. node3 passes its screen, and hangs among the others.
+    preload = f"export LD_PRELOAD={program.BUILD}/libgemm_faults.so FAULT_RANK=$SLURM_PROCID"
+    faulty = program_but(tmp_path, f"node2*) {preload} FAULT=nan ;; node3*run-1*) {preload} FAULT=hang ;;")
+    command = sbatch("acceptance", 4, "--profile quick --stall-timeout 5")
+    result = slurm(4, command, CLUSTERSTRESS=faulty, CLUSTERSTRESS_RANKS_PER_NODE=1)
+    assert result.status == 1, result
+    assert hosts_in(result.folder / "run-1/drain.txt") == ["node3"], result
+    assert hosts_in(result.folder / "drain.txt") == ["node2", "node3"]
+    assert hosts_in(result.folder / "passed.txt") == ["node1", "node4"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("launcher", ["srun", "mpirun"])
+def test_the_acceptance_goes_on_without_a_rank_that_was_killed(slurm, tmp_path, launcher):
+    faulty = program_but(tmp_path, "node2*run-1*) (sleep 5 && kill -KILL $$) & ;;")
+    command = sbatch("acceptance", 3, "--profile quick --burn-seconds 8 --stall-timeout 5")
+    result = slurm(3, command, CLUSTERSTRESS=faulty, CLUSTERSTRESS_LAUNCHER=launcher, CLUSTERSTRESS_RANKS_PER_NODE=1)
+    assert result.status == 1, result
+    assert hosts_in(result.folder / "drain.txt") == ["node2"], result
+    assert hosts_in(result.folder / "passed.txt") == ["node1", "node3"]
+
+
+@pytest.mark.full
+def test_a_launcher_that_picks_its_own_nodes_is_refused(slurm, tmp_path):
+    launcher = executable(tmp_path / "siterun", 'exec srun --nodelist node1 "$@"')
+    result = slurm(2, sbatch("acceptance", 2, ""), CLUSTERSTRESS_LAUNCHER=launcher)
+    assert result.status == 2 and "a launch on node2 ran on node1" in result.stdout, result
+
+
+@pytest.mark.full
+def test_a_node_that_cannot_start_the_program_is_neither_drained_nor_passed(slurm, tmp_path):
+    faulty = program_but(tmp_path, "node2*) exit 127 ;;")
+    result = slurm(2, sbatch("acceptance", 2, "--profile quick"), CLUSTERSTRESS=faulty)
+    assert result.status == 3 and "does not start on node2" in result.stdout, result
+    assert (hosts_in(result.folder / "drain.txt"), hosts_in(result.folder / "passed.txt")) == ([], ["node1"])
+
+
+def test_a_soak_loads_the_sites_modules(slurm, tmp_path):
+    if not os.path.exists("/etc/profile.d/modules.sh"):
+        pytest.skip("needs environment-modules")
+    (tmp_path / "site").write_text(f"#%Module\nsetenv CLUSTERSTRESS {program.PROGRAM}\n")
+    command = sbatch("soak", 1, "--checks burn --duration 1")
+    result = slurm(1, command, CLUSTERSTRESS="absent", CLUSTERSTRESS_MODULES=tmp_path / "site")
+    assert result.status == 0 and "soak" in result.stdout, result
+
+
+def test_an_epilog_drains_a_faulty_node_and_no_other(slurm, tmp_path):
+    (tmp_path / "node1.toml").write_text("")
+    epilog = executable(
+        tmp_path / "epilog",
+        f"export CLUSTERSTRESS={program.PROGRAM} CLUSTERSTRESS_KEEP_IN={tmp_path}\n"
+        f"exec {SCRIPTS}/node-check --config {tmp_path}/$HOSTNAME.toml",
+    )
+    (tmp_path / "node2.toml").write_text('[[node_type]]\nname = "large"\nsockets = 64\n')
+    # node3 has no such file, which is a fault of the set-up.
+    result = slurm(3, f"srun -p new -N3 true; {UNTIL_IDLE}; sinfo --noheader --Node --format '%N %T'", EPILOG=epilog)
+    assert result.stdout.split("\n")[:3] == ["node1 idle", "node2 drained", "node3 idle"], result
+
+
+def test_the_node_check_is_silent_and_tidy_on_a_sound_node(tmp_path):
+    result = script(tmp_path, "node-check", CLUSTERSTRESS_KEEP_IN=tmp_path, SLURM_JOB_NODELIST="node[1-9]")
+    assert (result.status, result.stdout, list(tmp_path.iterdir())) == (0, "", []), result
+    assert script(tmp_path, "node-check", "--config", "absent", CLUSTERSTRESS_KEEP_IN=tmp_path).status == 2
+
+
+def test_a_hostfile_is_read_as_people_save_it(tmp_path):
+    (tmp_path / "hosts").write_bytes(b"\xef\xbb\xbf# rack 1\r\n\r\nlocalhost slots=64\r\nlocalhost:2")
+    result = script(tmp_path, "run-hostfile", "hosts", "--profile", "quick", *BRIEFLY.split())
+    assert result.status == 0, result
+    assert hosts_in(result.folder / "passed.txt") == [socket.gethostname()]
+    assert json.loads((result.folder / "run-1/report.json").read_text())["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("hostfile", "options", "environment", "advice"),
+    [
+        ("localhost\n$(false)\n", [], {}, "hosts, line 2: expected one host name"),
+        ("# nobody\n", [], {}, "names no host"),
+        ("localhost\n", ["--profile", "slow"], {}, "expected one of quick"),
+        ("localhost\n", ["--output", "."], {}, "is not empty"),
+        ("localhost\n", [], {"CLUSTERSTRESS_LAUNCHER": "absent-mpirun"}, "CLUSTERSTRESS_MODULES"),
+        ("localhost\n", [], {"CLUSTERSTRESS_LAUNCHER": "mpirun --host {hosts}:1 -np 2"}, "fewer slots"),
+        ("localhost\n", [], {"CLUSTERSTRESS": "./without-mpi"}, "MPI is missing"),
+    ],
+)
+def test_a_launch_that_cannot_work_gives_advice(tmp_path, hostfile, options, environment, advice):
+    complaint = "error while loading shared libraries: libmpi.so.40: cannot open shared object file"
+    executable(tmp_path / "without-mpi", f"echo {complaint} >&2; exit 127")
+    (tmp_path / "hosts").write_text(hostfile)
+    result = script(tmp_path, "run-hostfile", "hosts", *options, **environment)
+    assert result.status == 2 and advice in result.stderr, result
+
+
+@pytest.mark.parametrize(("has_gpus", "expected"), [(1, "mgmt0 mgmt0 ob1"), (0, "mgmt0")])
+def test_mpi_moves_to_the_management_network_unless_it_carries_the_tests(has_gpus, expected):
+    if os.geteuid() != 0 or subprocess.run(["unshare", "--net", "true"]).returncode:
+        pytest.skip("needs root and network namespaces")
+    steps = f"""ip link add mgmt0 up type veth && ip address add 10.78.0.1/24 dev mgmt0
+        source {SCRIPTS}/common.sh
+        hosts=(10.78.0.1 10.78.0.2) has_gpus={has_gpus} versions='Open MPI'
+        keep_mpi_off_the_fabric >&2
+        printenv OMPI_MCA_oob_tcp_if_include OMPI_MCA_btl_tcp_if_include OMPI_MCA_pml"""
+    result = subprocess.run(
+        ["unshare", "--net", "bash", "-c", steps], env={"PATH": os.environ["PATH"]}, capture_output=True, text=True
+    )
+    assert result.stdout.split() == expected.split(), result
