@@ -1,6 +1,5 @@
 #include "burn/hpl/factorisation.hpp"
 
-#include <cstdlib>  // KNOB
 #include <utility>
 #include <vector>
 
@@ -44,7 +43,6 @@ class Factorisation {
       // The next panel is made beneath the rest of the update. A GPU's update is queued first, since the panel keeps
       // this thread busy; a host's panel goes first, so that it travels meanwhile.
       if (attempt_.on_gpu) update(panel, sections.subspan(look_ahead));
-      if (attempt_.on_gpu && getenv("HPL_SERIAL")) side_.follow(*main_.mark());  // KNOB
       start_panel(step + 1);
       if (!attempt_.on_gpu) update(panel, sections.subspan(look_ahead));
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <memory>
 #include <span>
 
@@ -20,6 +21,13 @@ struct Bid {
     return strength > other.strength || (strength == other.strength && row < other.row);
   }
 };
+
+// The sign is masked by hand, since a GPU's fabs() leaves that of a NaN.
+HOST_AND_DEVICE inline Bid bid_for(double value, int row) {
+  std::uint64_t bits = 0;
+  memcpy(&bits, &value, sizeof bits);
+  return {(bits & ~0ULL >> 1) + 1, row};
+}
 
 // What the ranks of a grid column exchange for each pivot: a bid for a global row, and that row's part of the leaf.
 struct Candidate {

@@ -1,8 +1,7 @@
 #include <cblas.h>
 
+#include <algorithm>
 #include <array>
-#include <bit>
-#include <cmath>
 #include <vector>
 
 #include "base/narrow.hpp"
@@ -45,9 +44,9 @@ Candidate propose(const Leaf& leaf, int column) {
   const double* const entries = leaf.entries.at(0, column);
   Bid best{};
   for (int row = 0; row < leaf.entries.rows; ++row) {
-    const std::uint64_t strength = std::bit_cast<std::uint64_t>(std::abs(entries[row])) + 1;
-    if (strength > best.strength && leaf.taken[row] == 0) [[unlikely]] {
-      best = {strength, row};
+    const Bid bid = bid_for(entries[row], row);
+    if (bid.strength > best.strength && leaf.taken[row] == 0) [[unlikely]] {
+      best = bid;
     }
   }
   if (best.strength == 0) return {};

@@ -1,7 +1,6 @@
 #include <cooperative_groups.h>
 
 #include <bit>
-#include <cstdlib>
 
 #include "burn/hpl/leaf_cuda.hpp"
 
@@ -12,10 +11,6 @@ constexpr int warp_threads = 32;
 constexpr int block_threads = 512;
 constexpr int block_warps = block_threads / warp_threads;
 constexpr int most_rows_per_thread = 8;
-
-__device__ Bid bid_for(double value, int row) {
-  return {static_cast<std::uint64_t>(__double_as_longlong(fabs(value))) + 1, row};
-}
 
 __device__ Bid better(Bid left, Bid right) { return right.beats(left) ? right : left; }
 
@@ -191,8 +186,7 @@ CudaLeaves::CudaLeaves(Device& device, Queue& queue)
 
 Index CudaLeaves::rows_per_thread(Index rows) const {
   const Index needed = divide_rounding_up<Index>(rows, most_blocks_ * block_threads);
-  const char* knob = getenv("HPL_ROWS");  // KNOB
-  return static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(std::max<Index>(needed, knob ? atoi(knob) : 1))));
+  return static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(std::max<Index>(needed, 1))));
 }
 
 Index CudaLeaves::width(Index rows, bool alone) const {

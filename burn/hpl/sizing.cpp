@@ -32,10 +32,10 @@ Shape choose_shape(int ranks) {
 
 Index choose_nb(Index n, const Platform& platform) {
   // Wide blocks make the GEMM fast, but the panels, and the imbalance between ranks, grow with them.
-  constexpr Index fewest_blocks_per_rank = 12;
+  constexpr Index fewest_blocks_per_rank = 24;
   constexpr Index narrowest = 32;
   const Index per_rank = n / std::max(platform.shape.rows, platform.shape.columns);
-  Index nb = platform.on_gpus ? 1024 : 256;
+  Index nb = !platform.on_gpus ? 256 : platform.shape.ranks() > 1 ? 1024 : 2048;
   while (nb > narrowest && per_rank < fewest_blocks_per_rank * nb) nb /= 2;
   return nb;
 }

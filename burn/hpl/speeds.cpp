@@ -49,7 +49,7 @@ Link measure_link(Communicator* peers, const Group& all, Queue& queue, Bytes mem
 
 }  // namespace
 
-std::size_t measuring_bytes(bool on_gpu) { return bytes_for(on_gpu ? 8192 : 2048); }
+std::size_t measuring_bytes(bool on_gpu) { return bytes_for(on_gpu ? 16384 : 2048); }
 
 double measure_gemm_gflops(Lane& lane, Bytes memory, Seconds time, Monitor& monitor) {
   const Working working(monitor, "HPL's GEMM measurement");

@@ -1,7 +1,5 @@
 #include "burn/hpl/workspace.hpp"
 
-#include <cstdlib>  // KNOB
-
 namespace clusterstress::hpl {
 namespace {
 
@@ -25,9 +23,7 @@ Workspace::Workspace(const Layout& layout, bool on_gpu, std::byte* memory) {
   const Index nb = layout.nb;
   const Index rows = layout.rows.before(layout.n);
   const Index columns = padded(layout.columns.before(layout.n + 1));
-  const Index block = std::min(nb, getenv("HPL_BLOCK") ? atol(getenv("HPL_BLOCK"))
-                                   : on_gpu            ? gpu_inverted_block
-                                                       : host_inverted_block);  // KNOB
+  const Index block = std::min(nb, on_gpu ? gpu_inverted_block : host_inverted_block);
   const Index exchanged_rows = layout.rows.ranks > 1 ? nb : 0;
 
   matrix = {nullptr, rows, columns, columns};

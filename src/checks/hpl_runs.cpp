@@ -60,7 +60,7 @@ void refuse_impossible_hpl(const CheckContext& context, std::span<const HplReque
 }
 
 hpl::Shape hpl_shape_for(const CheckContext& context, const Group& group, const std::optional<hpl::Shape>& wanted) {
-  if (wanted && wanted->ranks() <= group.size()) return *wanted;
+  if (wanted) return *wanted;
   hpl::Shape shape = hpl::choose_shape(group.size());
   // A grid column exchanges every pivot, so its ranks should be neighbours.
   shape.column_major = count_hosts(context, group) > 1 && shape.rows > 1;

@@ -24,7 +24,7 @@ HplRequest hpl_request_of(const Options& options);
 // Collective. Throws SetupError for a grid or an N that this job cannot hold, and names the largest that it can.
 void refuse_impossible_hpl(const CheckContext& context, std::span<const HplRequest> requests);
 
-// The shape that was asked for, unless so many ranks sit out that it no longer fits.
+// Collective. The shape that was asked for, or else the best for this group.
 hpl::Shape hpl_shape_for(const CheckContext& context, const Group& group, const std::optional<hpl::Shape>& wanted);
 
 // A very short solve says more about launch costs and noise than about the devices.
