@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "burn/gemm/precision.hpp"
@@ -22,7 +23,7 @@ struct GemmShape {
   std::size_t n = step;
   std::size_t k = step;
   Layout layout = Layout::tn;
-  int algorithm = 0;  // A place in cuBLASLt's ranking.
+  std::optional<int> algorithm;  // A place in cuBLASLt's ranking, instead of our own choice.
 
   double operations() const { return 2.0 * m * n * k; }
   std::size_t input_bytes() const { return (m + n) * k * format_of(precision).input_bytes; }

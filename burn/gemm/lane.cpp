@@ -179,19 +179,16 @@ Lane::Lane(Device& device, Monitor& monitor, LaneSetup setup)
       digest_(device.allocate(sizeof(std::uint64_t))),
       staging_(device.allocate_staging(tallies_bytes)),
       queue_(device.make_queue()) {
+  // cuBLASLt needs some memory for its kernels and workspaces.
+  const std::size_t free_bytes = device.free_bytes();
+  const std::size_t spare_bytes = device.is_gpu() ? std::min(GiB, free_bytes / 4) : 0;
+  memory_ = device.allocate(std::min(setup_.memory_bytes, free_bytes - spare_bytes));
   for (const GemmShape& wanted : setup_.shapes) {
-    const GemmShape shape = fit(wanted, setup_.memory_bytes);
+    const GemmShape shape = fit(wanted, memory_.size_bytes());
     if (auto gemm = make_gemm(device, *queue_, monitor, shape)) {
       plans_.emplace(shape.precision, Plan{shape, shape == wanted, std::move(gemm)});
     }
     monitor.progress();
-  }
-  // The plans took some memory, and the library needs more when it loads its kernels.
-  const std::size_t free_bytes = device.free_bytes();
-  const std::size_t spare_bytes = device.is_gpu() ? std::min(512 * MiB, free_bytes / 10) : 0;
-  memory_ = device.allocate(std::min(setup_.memory_bytes, free_bytes - spare_bytes));
-  for (const auto& [precision, plan] : plans_) {
-    if (fit(plan.shape, memory_.size_bytes()) != plan.shape) throw OutOfMemory("too little memory is left for a burn");
   }
 }
 

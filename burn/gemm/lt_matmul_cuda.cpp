@@ -1,7 +1,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <vector>
+#include <array>
+#include <utility>
 
 #include "base/narrow.hpp"
 #include "burn/gemm/lt_matmul.hpp"
@@ -12,6 +13,7 @@ namespace clusterstress {
 namespace {
 
 constexpr std::size_t workspace_bytes = 32 * MiB;  // What NVIDIA advises for Hopper, and more than others need.
+constexpr int longest_ranking = 16;
 
 struct Recipe {
   cudaDataType input;
@@ -19,21 +21,29 @@ struct Recipe {
   cublasComputeType_t compute;
   cudaDataType scalar;
   int first_capability;  // 89 for compute capability 8.9.
-  // Checking costs time for each element of C, so the faster precisions take longer sums. 127 * 127 * k fits an int32.
-  std::size_t k;
-  Layout layout;
+  // At its power limit a GPU is fastest with the kernel that spends least energy, which is one with large tiles.
+  // cuBLASLt does not always rank it first. These were measured on Hopper.
+  cublasLtMatmulTile_t hopper_tile;
 };
 
 Recipe recipe_for(Precision precision) {
   return std::array<Recipe, all_precisions.size()>{{
-      {CUDA_R_64F, CUDA_R_64F, CUBLAS_COMPUTE_64F, CUDA_R_64F, 0, 16384, Layout::nt},
-      {CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F, CUDA_R_32F, 0, 8192, Layout::nt},
-      {CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32, CUDA_R_32F, 80, 32768, Layout::tn},
-      {CUDA_R_16F, CUDA_R_16F, CUBLAS_COMPUTE_32F, CUDA_R_32F, 60, 32768, Layout::tn},
-      {CUDA_R_16BF, CUDA_R_16BF, CUBLAS_COMPUTE_32F, CUDA_R_32F, 80, 32768, Layout::tn},
-      {CUDA_R_8F_E4M3, CUDA_R_16BF, CUBLAS_COMPUTE_32F, CUDA_R_32F, 89, 65536, Layout::tn},
-      {CUDA_R_8I, CUDA_R_32I, CUBLAS_COMPUTE_32I, CUDA_R_32I, 61, 65536, Layout::tn},
+      {CUDA_R_64F, CUDA_R_64F, CUBLAS_COMPUTE_64F, CUDA_R_64F, 0, CUBLASLT_MATMUL_TILE_128x128},
+      {CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F, CUDA_R_32F, 0, CUBLASLT_MATMUL_TILE_128x256},
+      {CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32, CUDA_R_32F, 80, CUBLASLT_MATMUL_TILE_256x128},
+      {CUDA_R_16F, CUDA_R_16F, CUBLAS_COMPUTE_32F, CUDA_R_32F, 60, CUBLASLT_MATMUL_TILE_256x128},
+      {CUDA_R_16BF, CUDA_R_16BF, CUBLAS_COMPUTE_32F, CUDA_R_32F, 80, CUBLASLT_MATMUL_TILE_256x128},
+      {CUDA_R_8F_E4M3, CUDA_R_16BF, CUBLAS_COMPUTE_32F, CUDA_R_32F, 89, CUBLASLT_MATMUL_TILE_128x160},
+      {CUDA_R_8I, CUDA_R_32I, CUBLAS_COMPUTE_32I, CUDA_R_32I, 61, CUBLASLT_MATMUL_TILE_256x128},
   }}[static_cast<std::size_t>(precision)];
+}
+
+std::int32_t setting_of(const cublasLtMatmulAlgo_t& algorithm, cublasLtMatmulAlgoConfigAttributes_t attribute) {
+  std::int32_t value = 0;
+  std::size_t written = 0;
+  check_cublas(cublasLtMatmulAlgoConfigGetAttribute(&algorithm, attribute, &value, sizeof value, &written),
+               "cublasLtMatmulAlgoConfigGetAttribute");
+  return value;
 }
 
 int compute_capability() {
@@ -50,15 +60,20 @@ cublasLtMatrixLayout_t make_layout(cudaDataType type, std::size_t rows, std::siz
 
 }  // namespace
 
+// Checking costs time for each element of C, so the faster precisions take longer sums; 127 * 127 * k still fits an
+// int32. A narrow C lets the multiprocessors share more of their inputs in the cache, which saves power.
 GemmShape best_cuda_shape(Precision precision) {
-  const Recipe recipe = recipe_for(precision);
-  // C is then a whole number of tiles for each multiprocessor, so that none idles through a last, partial wave.
+  // With this side, each multiprocessor gets the same number of tiles, and none idles through a partial wave.
   const auto multiprocessors = static_cast<std::size_t>(gpu_attribute(cudaDevAttrMultiProcessorCount));
-  GemmShape shape{precision, 4096, GemmShape::step * std::max<std::size_t>(multiprocessors / 4, 1), recipe.k,
-                  recipe.layout};
-  const bool has_token_fp64 = gpu_attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio) > 4;
-  if (precision == Precision::fp64 && has_token_fp64) shape.k /= 16;  // Or one product would take seconds.
-  return shape;
+  const std::size_t side = GemmShape::step * std::max<std::size_t>(multiprocessors / 4, 1);
+  switch (precision) {
+    case Precision::fp64: return {precision, side, 1024, 16384, Layout::tn};
+    case Precision::fp32: return {precision, side, 4096, 8192, Layout::nt};
+    case Precision::tf32: return {precision, 2048, 2 * side, 32768, Layout::tn};
+    case Precision::fp8: return {precision, 4096, 2 * side, 32768, Layout::tn};
+    case Precision::int8: return {precision, 2048, side, 65536, Layout::tn};
+    default: return {precision, 2048, side, 32768, Layout::tn};
+  }
 }
 
 LtMatmul::LtMatmul(Device& gpu, const GemmShape& shape) : shape_(shape) {
@@ -100,14 +115,22 @@ void LtMatmul::choose_algorithm() {
   // The other ways to join a split sum round its parts to the result's type, which verify() would call wrong.
   prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
 
-  std::vector<cublasLtMatmulHeuristicResult_t> ranking(static_cast<std::size_t>(shape_.algorithm) + 1);
+  std::array<cublasLtMatmulHeuristicResult_t, longest_ranking> ranking{};
   int found = 0;
   const cublasStatus_t status =
       cublasLtMatmulAlgoGetHeuristic(library_.get(), operation_.get(), a_.get(), b_.get(), c_.get(), c_.get(), made,
-                                     shape_.algorithm + 1, ranking.data(), &found);
+                                     longest_ranking, ranking.data(), &found);
   if (status == CUBLAS_STATUS_NOT_SUPPORTED) return;
   check_cublas(status, "cublasLtMatmulAlgoGetHeuristic");
-  if (found > shape_.algorithm) algorithm_ = ranking.back().algo;
+  if (found <= shape_.algorithm.value_or(0)) return;
+  algorithm_ = ranking[shape_.algorithm.value_or(0)].algo;
+  if (shape_.algorithm || compute_capability() != 90) return;
+
+  const std::int32_t tile = recipe_for(shape_.precision).hopper_tile;
+  const auto* const frugal = std::find_if(ranking.begin(), ranking.begin() + found, [&](const auto& each) {
+    return setting_of(each.algo, CUBLASLT_ALGO_CONFIG_TILE_ID) == tile;
+  });
+  if (frugal != ranking.begin() + found) algorithm_ = frugal->algo;
 }
 
 std::string LtMatmul::method() const {
@@ -116,11 +139,7 @@ std::string LtMatmul::method() const {
   for (const auto attribute :
        {CUBLASLT_ALGO_CONFIG_ID, CUBLASLT_ALGO_CONFIG_TILE_ID, CUBLASLT_ALGO_CONFIG_STAGES_ID,
         CUBLASLT_ALGO_CONFIG_SPLITK_NUM, CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME, CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION}) {
-    std::int32_t value = 0;
-    std::size_t written = 0;
-    check_cublas(cublasLtMatmulAlgoConfigGetAttribute(&algorithm_.value(), attribute, &value, sizeof value, &written),
-                 "cublasLtMatmulAlgoConfigGetAttribute");
-    method += fmt::format("{}{}", std::exchange(separator, '/'), value);
+    method += fmt::format("{}{}", std::exchange(separator, '/'), setting_of(algorithm_.value(), attribute));
   }
   return method;
 }

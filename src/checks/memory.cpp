@@ -155,6 +155,7 @@ class MemoryCheck {
       Fields fields = describe_bank(numa_node);
       context_.recorder.measure("memory_bandwidth", bank.best.copy, "GB/s", Fields(fields).set({"kernel", "copy"}));
       context_.recorder.measure("memory_bandwidth", bank.best.triad, "GB/s", Fields(fields).set({"kernel", "triad"}));
+      context_.recorder.measure("memory_tested", static_cast<double>(bank.bytes) / GiB, "GiB", fields);
       const std::size_t least_bytes = 3 * (numa_node ? core_array_bytes * bank.cores : gpu_array_bytes);
       context_.recorder.note("memory", fields.set(Fields{{"cores", bank.cores},
                                                          {"bytes", bank.bytes},

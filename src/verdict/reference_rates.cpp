@@ -19,7 +19,7 @@ struct Model {
 constexpr std::array models{
     //                              W    fp64  fp32  tf32 fp16 bf16 fp8   int8    copy  triad
     Model{"NVIDIA H100 80GB HBM3",  700, {53.2, 50.4, 357, 656, 688, 1239, 1240}, 3006, 2970},
-    Model{"NVIDIA H200",            700, {0,    0,    0,   0,   0,   0,    0},    0,    4150},
+    Model{"NVIDIA H200",            700, {52.4, 49.7, 352, 632, 655, 1191, 1213}, 4228, 4150},
     Model{"NVIDIA A100-SXM4-80GB",  400, {0,    0,    0,   0,   270, 0,    0},    0,    1700},
 };
 // clang-format on

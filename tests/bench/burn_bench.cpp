@@ -106,18 +106,20 @@ void bench_gpu(Device& gpu, const GpuSensors& sensors, Seconds time) {
       gpu, monitor,
       {.precisions = {all_precisions.begin(), all_precisions.end()}, .memory_bytes = gpu.free_bytes() / 10 * 9});
   bare_gflops(gpu, {Precision::bf16, 8192, 8192, 8192}, time);  // Warms the card up.
-  fmt::print("{:6}{:>24}{:>9}{:>9}{:>7}{:>7}{:>7}{:>7}{:>8}\n", "", "shape", "TFLOP/s", "bare", "ratio", "W", "bare",
-             "ratio", "set-up");
+  fmt::print("TFLOP/s{:>21}{:>8}{:>8}{:>18}{:>18}{:>8}{:>14}\n", "shape", "set-up", "burn", "bare, same shape",
+             "bare, 8192^3 TN", "W", "bare W");
   for (const Precision precision : burner.precisions()) {
-    double bare = 0;
+    double cube = 0;
     BurnResult burn;
     const double bare_watts = watts_during(sensors, time, [&] {
-      bare = bare_gflops(gpu, {precision, 8192, 8192, 8192}, time);
+      cube = bare_gflops(gpu, {precision, 8192, 8192, 8192, Layout::tn, 0}, time);
     });
     const double watts = watts_during(sensors, time, [&] { burn = burner.burn(precision, time, never); });
-    fmt::print("{:6}{:>24}{:9.1f}{:9.1f}{:7.3f}{:7.0f}{:7.0f}{:7.3f}{:6.2f} s{}\n", name_of(precision),
-               describe(burn.shape), burn.gflops / 1000, bare / 1000, burn.gflops / bare, watts, bare_watts,
-               watts / bare_watts, burn.preparation.count(), burn.wrong ? " WRONG" : "");
+    const double same = bare_gflops(gpu, burn.shape, time);
+    fmt::print("{:6}{:>22}{:6.2f} s{:8.1f}{:11.1f}{:7.3f}{:11.1f}{:7.3f}{:8.0f}{:7.0f}{:7.3f}  {}{}\n",
+               name_of(precision), describe(burn.shape), burn.preparation.count(), burn.gflops / 1000, same / 1000,
+               burn.gflops / same, cube / 1000, burn.gflops / cube, watts, bare_watts, watts / bare_watts, burn.method,
+               burn.wrong ? " WRONG" : "");
   }
 }
 

@@ -26,8 +26,8 @@ def main(ours, theirs, seconds="15"):
     theirs = Path(theirs).resolve()
     print(f"{'TFLOP/s':8}{'ours':>8}{'gpu-burn':>10}{'ratio':>7}")
     for name, flags in MODES.items():
-        # gpu-burn reports after each lap of its memory, and looks for its kernel in the current folder.
-        peer = gflops([theirs, *flags, "-stts", "1", seconds], theirs.parent)
+        # gpu-burn reports once for each lap of its memory, so it gets less. It looks for its kernel where it runs.
+        peer = gflops([theirs, *flags, "-m", "15%", "-stts", "1", seconds], theirs.parent)
         own = gflops([ours, "burn", *flags, "-i", "0", seconds])
         print(f"{name:8}{own / 1000:8.1f}{peer / 1000:10.1f}{own / peer:7.3f}", flush=True)
 
