@@ -1,5 +1,6 @@
 #include "burn/hpl/factorisation.hpp"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -36,12 +37,13 @@ class Factorisation {
       if (on_step) on_step();
       attempt_.monitor().progress();
 
-      start_swaps(panel);
+      earlier_sections_ = std::exchange(sections_, cut_sections(panel));
       const std::span<Section> sections(sections_);
       const std::size_t look_ahead = owns_next_panel(panel) ? 1 : 0;
       update(panel, sections.first(look_ahead));
       // The next panel is made beneath the rest of the update. A GPU's update is queued first, since the panel keeps
-      // this thread busy; a host's panel goes first, so that it travels meanwhile.
+      // this thread busy; a host's panel goes first, so that it travels meanwhile, and so that its pivots do
+      // not queue behind swapped rows.
       if (attempt_.on_gpu) update(panel, sections.subspan(look_ahead));
       start_panel(step + 1);
       if (!attempt_.on_gpu) update(panel, sections.subspan(look_ahead));
@@ -104,36 +106,37 @@ class Factorisation {
     return {rows, part_of(workspace.displaced_rows), part_of(workspace.gathered_rows), part_of(workspace.sorted_rows)};
   }
 
-  // [A12; A22] = P [A12; A22]. Each section starts once the last step's update has passed its columns.
-  void start_swaps(const Panel& panel) {
-    const std::vector<Section> earlier = std::exchange(sections_, cut_sections(panel));
-    for (Section& section : sections_) {
-      const auto covers = [&](const Section& other) { return other.end >= section.end; };
-      if (!earlier.empty()) side_.follow(*std::find_if(earlier.begin(), earlier.end(), covers)->updated);
-      section.target = target_of(panel, section);
-      attempt_.timeline.time(Phase::swap, side_, [&] {
-        section.transfer = panel.swaps().start(section.target);
-        if (attempt_.on_gpu && section.transfer) std::exchange(section.transfer, nullptr)->precede(side_);
-      });
-      section.swapped = side_.mark();
-    }
+  // [A12; A22] = P [A12; A22], as soon as the last step's update has passed the section's columns.
+  void start_swap(const Panel& panel, Section& section) {
+    const auto covers = [&](const Section& earlier) { return earlier.end >= section.end; };
+    const auto earlier = std::find_if(earlier_sections_.begin(), earlier_sections_.end(), covers);
+    if (earlier != earlier_sections_.end()) side_.follow(*earlier->updated);
+    section.target = target_of(panel, section);
+    attempt_.timeline.time(Phase::swap, side_, [&] {
+      section.transfer = panel.swaps().start(section.target);
+      if (attempt_.on_gpu && section.transfer) std::exchange(section.transfer, nullptr)->precede(side_);
+    });
+    section.swapped = side_.mark();
   }
 
-  // U12 = inverse(L11) A12, then A22 = A22 - L21 U12
+  // U12 = inverse(L11) A12, then A22 = A22 - L21 U12, while the next section's rows travel.
   void update(const Panel& panel, std::span<Section> sections) {
     const Working working(attempt_.monitor(), "HPL's update");
     Kernels& kernels = *attempt_.main.kernels;
     const Matrix lower = panel.lower();
-    for (Section& section : sections) {
-      const SwapTarget& target = section.target;
-      if (section.transfer) std::exchange(section.transfer, nullptr)->finish();
-      main_.follow(*section.swapped);
+    if (!sections.empty()) start_swap(panel, sections.front());
+    for (auto section = sections.begin(); section != sections.end(); ++section) {
+      if (section->transfer) std::exchange(section->transfer, nullptr)->finish();
+      if (section + 1 != sections.end()) start_swap(panel, section[1]);
+
+      const SwapTarget& target = section->target;
       const Index on_top = target.rows.rows - lower.rows;
       const Matrix u = on_top > 0 ? target.rows.row_range(0, on_top) : target.gathered;
+      main_.follow(*section->swapped);
       attempt_.timeline.time(Phase::update, main_,
                              [&] { panel.solve(kernels, panel.swaps().complete(target, kernels), u); });
       subtract_in_pieces(lower, u, target.rows.row_range(on_top, lower.rows));
-      section.updated = main_.mark();
+      section->updated = main_.mark();
     }
   }
 
@@ -181,6 +184,7 @@ class Factorisation {
   std::array<std::optional<Panel>, 2> panels_;
   std::array<std::shared_ptr<Mark>, 2> last_uses_;
   std::vector<Section> sections_;
+  std::vector<Section> earlier_sections_;
 };
 
 }  // namespace

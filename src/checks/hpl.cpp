@@ -85,8 +85,11 @@ void preflight(const CheckContext& context) {
 }  // namespace
 
 Check hpl_check() {
-  return {
-      .name = "hpl", .summary = "HPL on each node alone, then across the cluster", .run = run, .preflight = preflight};
+  return {.name = "hpl",
+          .summary = "HPL on each node alone, then across the cluster",
+          .run = run,
+          .preflight = preflight,
+          .stopped_by = {"setup.nccl_differs"}};
 }
 
 }  // namespace clusterstress
