@@ -10,12 +10,14 @@ dependencies:
   - c-compiler
   - cmake >=3.22
   - make
+  - patchelf
   - pkg-config
   - openmpi
   - libboost-devel
   - libboost-mpi
   - ucx
   - libhwloc
+  - libxml2-devel # For hwloc's pkg-config file.
   - openblas
   - spdlog
   - fmt

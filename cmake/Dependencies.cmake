@@ -1,7 +1,7 @@
 # The libraries that every build needs.
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS CXX)
-find_package(Boost 1.71 REQUIRED COMPONENTS mpi serialization)
+find_package(Boost 1.71 CONFIG REQUIRED COMPONENTS mpi serialization)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
