@@ -55,7 +55,7 @@ def sbatch(name, nodes, options):
 
 def program_but(folder, cases):
     """The program, but for the launches whose "HOST ARGUMENTS" match one of the shell's `cases`."""
-    return executable(folder / "faulty", f'case "$HOSTNAME $*" in\n{cases}\nesac\nexec {program.PROGRAM} "$@"')
+    return executable(folder / "faulty", f'case "$(hostname) $*" in\n{cases}\nesac\nexec {program.PROGRAM} "$@"')
 
 
 @pytest.mark.parametrize("launcher", ["srun", "mpirun", pytest.param("wrapper", marks=pytest.mark.full)])
