@@ -2,7 +2,9 @@
 
 #include <boost/mpi/communicator.hpp>
 #include <boost/mpi/exception.hpp>
+#include <boost/mpi/group.hpp>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <list>
@@ -14,6 +16,7 @@ namespace clusterstress {
 namespace {
 
 constexpr int text_tag = 1;
+constexpr int making_tag = 3;
 constexpr const char* waiting_for_ranks = "a wait for other ranks";
 
 template <class Predicate>
@@ -91,6 +94,27 @@ std::string broadcast_sized(const Group& group, std::string sized, int root) {
     return MPI_Ibcast(text->data(), narrow<int>(text->size()), MPI_CHAR, root, group.mpi(), request);
   });
   return text.take();
+}
+
+struct Choice {
+  int colour;
+  int key;
+};
+
+// MPI_Comm_split cannot be polled, and would leave every rank deaf if a host were lost inside it. A copy can be polled,
+// and a true part, though it cannot, involves only its own members.
+MPI_Comm make_communicator_of(const Group& whole, const std::vector<int>& members) {
+  if (std::ssize(members) == whole.size() && std::is_sorted(members.begin(), members.end())) {
+    Loan copy(std::vector<MPI_Comm>(1));
+    complete(whole.monitor(), "MPI_Comm_idup",
+             [&](MPI_Request* request) { return MPI_Comm_idup(whole.mpi(), copy->data(), request); });
+    return copy->front();
+  }
+  MPI_Comm part = MPI_COMM_NULL;
+  check_mpi(MPI_Comm_create_group(whole.mpi(), whole.mpi().group().include(members.begin(), members.end()), making_tag,
+                                  &part),
+            "MPI_Comm_create_group");
+  return part;
 }
 
 }  // namespace
@@ -179,10 +203,17 @@ std::string Group::exchange(int partner, std::string mine) const {
 
 Group Group::split(int colour, int key) const {
   if (size_ == 1) return *this;
-  barrier();  // MPI_Comm_split cannot be polled, so nobody enters it until everybody is about to.
-  const Waiting waiting(*monitor_, "MPI_Comm_split");
-  MPI_Comm part = MPI_COMM_NULL;
-  check_mpi(MPI_Comm_split(mpi(), colour, key, &part), "MPI_Comm_split");
+  const Waiting waiting(*monitor_, "the making of a communicator");
+  const std::vector<Choice> choices = all_gather(Choice{colour, key});
+  std::vector<int> members;
+  for (int member = 0; member < size_; ++member) {
+    if (choices[member].colour == colour) members.push_back(member);
+  }
+  std::stable_sort(members.begin(), members.end(),
+                   [&](int left, int right) { return choices[left].key < choices[right].key; });
+  if (members.size() == 1) return alone(*monitor_, world_rank_);
+
+  MPI_Comm part = make_communicator_of(*this, members);
   const auto release = [](boost::mpi::communicator* attached) {
     // Messages of an abandoned step are still about, and a communicator that took this one's place would get them.
     MPI_Comm handle = *attached;

@@ -103,9 +103,10 @@ def test_a_host_that_is_cut_off_is_named(tmp_path, host):
     with netns_cluster(3) as cluster:
         job = Job(tmp_path / "run", 6, *LONG_BURN, launcher=cluster.mpirun(6)).await_check("burn")
         cluster.cut(host, "mgmt0")
-        cut_at = time.monotonic()
+        job.await_exit_of_ranks(STALL_TIMEOUT_S + 10)
+        cluster.mend(host, "mgmt0")  # mpirun itself waits for its daemon on that host.
         live = job.finish()
-    assert (live.status, time.monotonic() - cut_at < STALL_TIMEOUT_S + 10) == (1, True), live
+    assert live.report["verdict"] == "fail", live
     assert [(each["code"], each["hosts"]) for each in live.findings()] == [("rank.cut_off", [host])], live
     assert job.rebuild().blamed() == live.blamed()
 

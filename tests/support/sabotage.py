@@ -46,6 +46,12 @@ class Job:
             os.kill(pid, number)
         return pid is not None
 
+    def await_exit_of_ranks(self, seconds):
+        deadline = time.monotonic() + seconds
+        while any(self.pid(rank) for rank in range(self.ranks)):
+            assert time.monotonic() < deadline, "a rank outlived its deadline"
+            time.sleep(0.2)
+
     def finish(self):
         """A job that takes longer than this after its fault has hung."""
         try:
