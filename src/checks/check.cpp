@@ -28,7 +28,7 @@ void record_failure(const std::exception& failure, std::string_view during, Stat
 }
 
 bool CheckContext::attempt(const char* what, const std::function<void()>& step) const {
-  if (station.sits_out) return false;
+  if (station.gpu && station.sits_out) return false;
   try {
     const Working working(monitor, what);
     step();

@@ -163,7 +163,7 @@ void Runner::run_check(const Check& check, int cycle) {
       if (check.preflight && context.group.size() < everyone_.size()) check.preflight(context);
       check.run(context);
     });
-    if (finished && !station_.sits_out) journalist_.note("did_part", {});
+    if (finished && takes_part(check)) journalist_.note("did_part", {});
     again = !finished && everyone_.any(station_.sits_out != sat_out);
   }
 
@@ -178,7 +178,7 @@ bool Runner::run_step(const Check& check, int cycle, const std::function<void(co
   bool has_own_failure = false;
   std::optional<CommunicationError> echo;
   try {
-    const std::optional<Group> group = everyone_.subset(!station_.sits_out);
+    const std::optional<Group> group = everyone_.subset(takes_part(check));
     monitor_.begin_step();
     const Working working(monitor_, "the check's own work");
     const std::uint64_t seed = random_word(preparation_.run.seed, static_cast<std::uint64_t>(cycle));

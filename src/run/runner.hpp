@@ -29,6 +29,7 @@ class Runner {
   bool run_cycle(int cycle);
   bool prepare_for_load();
   std::string why_not(const Check& check) const;
+  bool takes_part(const Check& check) const { return !station_.sits_out || !check.applies_load; }
   void run_check(const Check& check, int cycle);
   // False if the step had to be abandoned.
   bool run_step(const Check& check, int cycle, const std::function<void(const CheckContext&)>& step);
