@@ -37,15 +37,9 @@ void survey_software(const CheckContext& context) {
   if (const Reading<NvmlView> nvml = view_nvml(); nvml.known()) software.set(Field("driver", nvml->driver_version));
   const std::vector<std::string> plugins = nccl_plugins();
   software.set(Field("nccl_plugins", plugins.empty() ? "none" : join(plugins, ", ")));
+  const Fields policy = clock_policy_labels(context.station, context.options.sysfs_root);
+  if (policy.has("governor")) software.set(Field("governor", policy.text("governor")));
   context.recorder.note("software", software);
-
-  const std::vector<int>& cores = context.station.host->cores();
-  const Reading<ClockPolicy> policy = read_clock_policy(context.options.sysfs_root, cores.empty() ? 0 : cores.front());
-  if (!policy.known()) return;
-  context.recorder.note("cpu_policy", {{"governor", policy->governor},
-                                       {"min_mhz", policy->lowest_mhz},
-                                       {"max_mhz", policy->highest_mhz},
-                                       {"hardware_max_mhz", policy->hardware_highest_mhz}});
 }
 
 // Every rank has variables of its own, since a wrapper script may have set them.
@@ -55,6 +49,20 @@ void survey_variables(const CheckContext& context) {
     variables.set(Field(name, printable(value.substr(0, longest_setting_bytes))));
   }
   context.recorder.note("variables", variables);
+}
+
+// A path that the user mistyped must not pass as a node with nothing wrong.
+void refuse_bad_paths(const CheckContext& context) {
+  const Options& options = context.options;
+  struct stat status {};
+  if (options.sysfs_root != Options{}.sysfs_root &&
+      (stat(options.sysfs_root.c_str(), &status) != 0 || !S_ISDIR(status.st_mode))) {
+    throw SetupError(fmt::format("--sysfs-root: {} is not a folder", printable(options.sysfs_root)));
+  }
+  if (options.kernel_log.empty() || context.station.me.local_rank != 0) return;
+  const Working working(context.monitor, "reading the kernel's log");
+  const Reading<std::vector<XidEvent>> events = KernelLog(options.kernel_log).take_news();
+  if (!events.known()) throw SetupError("--kernel-log: " + printable(events.reason()));
 }
 
 void run(const CheckContext& context) {
@@ -69,6 +77,7 @@ void run(const CheckContext& context) {
     }
     context.monitor.progress();
   };
+  step("checking its options", [&] { refuse_bad_paths(context); });
   step("reading the PCI bus", [&] { bus = scan_pci_bus(context.options.sysfs_root); });
   step("asking the driver about the GPUs", [&] { survey_gpus(context, bus); });
   step("reading the adapters' set-up", [&] { survey_adapters(context, bus); });
@@ -79,27 +88,13 @@ void run(const CheckContext& context) {
   step("reading the libraries' versions", [&] { survey_software(context); });
 }
 
-// A path that the user mistyped must not pass as a node with nothing wrong.
-void preflight(const CheckContext& context) {
-  const Options& options = context.options;
-  struct stat status {};
-  if (options.sysfs_root != Options{}.sysfs_root &&
-      (stat(options.sysfs_root.c_str(), &status) != 0 || !S_ISDIR(status.st_mode))) {
-    throw SetupError(fmt::format("--sysfs-root: {} is not a folder", printable(options.sysfs_root)));
-  }
-  if (options.kernel_log.empty() || context.station.me.local_rank != 0) return;
-  const Working working(context.monitor, "reading the kernel's log");
-  const Reading<std::vector<XidEvent>> events = KernelLog(options.kernel_log).take_news();
-  if (!events.known()) throw SetupError("--kernel-log: " + printable(events.reason()));
-}
-
 }  // namespace
 
 Check health_check() {
   return {.name = "health",
           .summary = "GPUs, ports, PCIe links, the kernel's log, uniformity and set-up, without load",
           .run = run,
-          .preflight = preflight,
+          .preflight = refuse_bad_paths,
           .applies_load = false};
 }
 

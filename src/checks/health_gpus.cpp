@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <set>
 
 #include "base/text.hpp"
 #include "src/checks/health_survey.hpp"
@@ -29,6 +30,7 @@ void record_gpu(const CheckContext& context, const GpuSensors& gpu) {
                 {"fabric_ready", condition.fabric_ready},
                 {"lost", gpu.lost() ? 1 : 0}};
   for (const auto& [name, count] : gpu.error_counts()) fields.set(Field(name, count));
+  if (!fields.has("remap_pending")) fields.set(Field("remap_pending_unknown", "NVML does not give them"));
 
   // No rank of this job has opened its GPU yet.
   std::vector<std::string> others;
@@ -61,6 +63,24 @@ void record_view(const CheckContext& context, const Reading<NvmlView>& nvml) {
   context.recorder.note("gpu_view", fields);
 }
 
+// A card that only drives a screen may be too old for the driver that the others use.
+bool is_another_model(const PciDevice& gpu, const std::vector<PciDevice>& bus, const std::string& sysfs_root) {
+  std::set<std::string> driven;
+  for (const PciDevice& other : bus) {
+    if (other.driver == "nvidia") driven.insert(pci_model(sysfs_root, other.address));
+  }
+  return !driven.empty() && !driven.contains(pci_model(sysfs_root, gpu.address));
+}
+
+// Why NVML may rightly leave a GPU out. Empty if it may not.
+std::string excuse_for(const PciDevice& gpu, const std::vector<PciDevice>& bus, const std::string& sysfs_root) {
+  if (gpu.driver == "nvidia") {
+    return is_gpu_hidden(sysfs_root, gpu.address) ? "a container or a cgroup hides them from this job" : "";
+  }
+  if (!gpu.driver.empty()) return gpu.driver + " holds them";
+  return is_another_model(gpu, bus, sysfs_root) ? "the driver does not take their model" : "";
+}
+
 void record_bus(const CheckContext& context, const std::vector<PciDevice>& bus) {
   std::vector<std::string> gpus;
   int switches = 0;
@@ -69,17 +89,11 @@ void record_bus(const CheckContext& context, const std::vector<PciDevice>& bus) 
     const bool is_switch = device.kind == PciDevice::Kind::nvswitch;
     if (is_gpu) gpus.push_back(device.address);
     switches += is_switch ? 1 : 0;
-    const bool hidden =
-        is_gpu && device.driver == "nvidia" && is_gpu_hidden(context.options.sysfs_root, device.address);
-    // One that is as it should be needs no record of its own.
-    if (device.answers && (!is_gpu || (device.driver == "nvidia" && !hidden))) continue;
-    context.recorder.note("odd_pci_device", {{"pci", device.address},
-                                             {"kind", is_gpu      ? "GPU"
-                                                      : is_switch ? "NVSwitch"
-                                                                  : "adapter"},
-                                             {"driver", device.driver},
-                                             {"answers", device.answers},
-                                             {"hidden", hidden}});
+    const std::string excuse = is_gpu ? excuse_for(device, bus, context.options.sysfs_root) : "";
+    if (device.answers && excuse.empty()) continue;
+    const char* const kind = is_gpu ? "GPU" : is_switch ? "NVSwitch" : "adapter";
+    context.recorder.note("odd_pci_device",
+                          {{"pci", device.address}, {"kind", kind}, {"answers", device.answers}, {"excuse", excuse}});
   }
   if (!bus.empty()) context.recorder.note("pci_bus", {{"gpus", join(gpus, " ")}, {"nvswitches", switches}});
 }

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "base/text.hpp"
+#include "topology/sensors/host_sensors.hpp"
 
 namespace clusterstress {
 namespace {
@@ -63,6 +64,13 @@ bool speaks_for_gpu(const Station& station, const std::string& pci) {
   return user == station.roster.end() ? station.me.local_rank == 0 : user->rank == station.me.rank;
 }
 
+Fields clock_policy_labels(const Station& station, const std::string& sysfs_root) {
+  const std::vector<int>& cores = station.host->cores();
+  const Reading<ClockPolicy> policy = read_clock_policy(sysfs_root, cores.empty() ? 0 : cores.front());
+  if (!policy.known()) return {};
+  return {{"governor", policy->governor}, {"min_mhz", policy->lowest_mhz}, {"max_mhz", policy->highest_mhz}};
+}
+
 void record_xid(const XidEvent& event, std::string_view when, Recorder& recorder) {
   recorder.note("xid", {{"when", when},
                         {"switch", event.from_switch},
@@ -95,7 +103,7 @@ void record_gpu_samples(const std::vector<Sample>& samples, Recorder& recorder) 
   record_slowdown(samples, recorder);
 }
 
-void record_cpu_samples(const std::vector<Sample>& samples, Recorder& recorder) {
+void record_cpu_samples(const std::vector<Sample>& samples, const Fields& clock_policy, Recorder& recorder) {
   if (const Values values = known_values(samples, cpu_temperature); !values.empty()) {
     recorder.measure("cpu_temperature", highest(values), "C");
   }
@@ -107,7 +115,7 @@ void record_cpu_samples(const std::vector<Sample>& samples, Recorder& recorder) 
     metered += sample.interval;
   }
   for (const auto& [package, used] : joules) {
-    recorder.measure("cpu_power", used / metered.count(), "W", {{"package", package}});
+    recorder.measure("cpu_power", used / metered.count(), "W", Fields(clock_policy).set(Field("package", package)));
   }
 }
 

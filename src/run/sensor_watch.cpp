@@ -26,7 +26,9 @@ class SensorWatch final : public Watch {
     if (speaks_for_host_ || station.me.gpu) find_gpus();
     if (speaks_for_host_) kernel_log_.emplace(options.kernel_log).take_news();  // The history is the health check's.
     if (speaks_for_host_ || own_gpu_) sampler_.emplace(own_gpu_, speaks_for_host_ ? sysfs_root_ : "");
-    for (const auto& gpu : gpus_) gpu->take_xids();
+    for (const auto& gpu : gpus_) {
+      if (const auto xids = gpu->take_xids(); !xids.known()) why_no_xid_events_ = xids.reason();
+    }
     counts_ = read_counts();
   }
 
@@ -42,7 +44,7 @@ class SensorWatch final : public Watch {
     record_events(recorder);
     record_growth(recorder);
     record_gpu_samples(samples, recorder);
-    record_cpu_samples(samples, recorder);
+    record_cpu_samples(samples, clock_policy_labels(station_, sysfs_root_), recorder);
     if (own_gpu_) {
       const PowerLimit limit = own_gpu_->power_limit();
       recorder.note("gpu_power_limit", {{"limit_w", limit.enforced_w}, {"default_limit_w", limit.default_w}});
@@ -116,19 +118,15 @@ class SensorWatch final : public Watch {
   void record_pace(Recorder& recorder) const {
     const Reading<CorePace> pace = pace_meter_ ? pace_meter_->pace() : Reading<CorePace>();
     if (!pace.known()) return;
-    Fields labels;
-    const std::vector<int>& cores = station_.host->cores();
-    if (const auto policy = read_clock_policy(sysfs_root_, cores.empty() ? 0 : cores.front()); policy.known()) {
-      labels = {{"governor", policy->governor}, {"min_mhz", policy->lowest_mhz}, {"max_mhz", policy->highest_mhz}};
-    }
-    recorder.measure("cpu_clock", pace->clock_mhz, "MHz", labels);
+    recorder.measure("cpu_clock", pace->clock_mhz, "MHz", clock_policy_labels(station_, sysfs_root_));
     recorder.measure("cpu_ipc", pace->instructions_per_cycle, "instructions/cycle");
   }
 
   // One line for all of the host's sensors, since a virtual machine has none of them.
   void record_blind_spots(const std::vector<Sample>& samples, Recorder& recorder) {
     if (!why_no_gpu_sensors_.empty()) recorder.not_tested("GPU sensors", why_no_gpu_sensors_);
-    if (own_gpu_ && known_nothing_of_gpu(samples)) recorder.not_tested("GPU temperatures", "NVML gave none");
+    if (!why_no_xid_events_.empty()) recorder.not_tested("Xids other than in the kernel's log", why_no_xid_events_);
+    if (own_gpu_ && lacks_gpu_temperatures(samples)) recorder.not_tested("GPU temperatures", "NVML gave none");
     if (!speaks_for_host_) return;
 
     std::vector<std::string> what;
@@ -148,9 +146,9 @@ class SensorWatch final : public Watch {
     if (!what.empty()) recorder.not_tested(join(what, ", "), "unknown; " + join(why, "; "));
   }
 
-  static bool known_nothing_of_gpu(const std::vector<Sample>& samples) {
-    return std::none_of(samples.begin(), samples.end(),
-                        [](const Sample& sample) { return sample.gpu.temperature_c.known(); });
+  static bool lacks_gpu_temperatures(const std::vector<Sample>& samples) {
+    return !samples.empty() && std::none_of(samples.begin(), samples.end(),
+                                            [](const Sample& sample) { return sample.gpu.temperature_c.known(); });
   }
 
   const Station& station_;
@@ -159,6 +157,7 @@ class SensorWatch final : public Watch {
   std::vector<std::shared_ptr<GpuSensors>> gpus_;  // Those that this rank speaks for.
   std::shared_ptr<GpuSensors> own_gpu_;
   std::string why_no_gpu_sensors_;
+  std::string why_no_xid_events_;
   std::optional<KernelLog> kernel_log_;
   std::optional<Sampler> sampler_;
   std::optional<PaceMeter> pace_meter_;

@@ -1,7 +1,8 @@
 // How each GPU is set up before the run.
 #include <fmt/core.h>
 
-#include "base/text.hpp"
+#include <array>
+
 #include "src/verdict/health_rules.hpp"
 
 namespace clusterstress {
@@ -26,9 +27,6 @@ void weigh_gpu(const Fact& gpu, const Evidence& evidence, const Site& site, Find
     return blame_part(findings, evidence, kind, gpu, gpu_component(fields.text("pci")), std::move(message));
   };
   if (fields.text("ecc") == "false") set_figures(blame(ecc_off, "has ECC turned off"), "off", "on");
-  if (fields.has("ecc_unknown")) {
-    findings.not_tested.push_back(fmt::format("GPU ECC: unknown; {}", fields.why_unknown("ecc")));
-  }
 
   if (const std::size_t others = words_of(fields, "processes").size(); others > 0) {
     set_figures(blame(busy, fmt::format("is in use by process {}", fields.text("processes"))),
@@ -43,8 +41,22 @@ void weigh_gpu(const Fact& gpu, const Evidence& evidence, const Site& site, Find
   }
 }
 
+void list_unknowns(const Fields& gpu, Findings& findings) {
+  constexpr std::array<std::array<std::string_view, 2>, 4> readings{{{"ecc", "ECC"},
+                                                                     {"remap_pending", "row remaps"},
+                                                                     {"processes", "other processes"},
+                                                                     {"power_limit_w", "power limit"}}};
+  for (const auto& [field, what] : readings) {
+    const std::string_view why = gpu.why_unknown(field);
+    if (!why.empty()) findings.not_tested.push_back(fmt::format("the GPUs' {}: unknown; {}", what, why));
+  }
+}
+
 void weigh(const Evidence& evidence, const Site& site, Findings& findings) {
-  for (const Fact& gpu : evidence.facts("gpu")) weigh_gpu(gpu, evidence, site, findings);
+  for (const Fact& gpu : evidence.facts("gpu")) {
+    weigh_gpu(gpu, evidence, site, findings);
+    list_unknowns(gpu.fields, findings);
+  }
 }
 
 }  // namespace

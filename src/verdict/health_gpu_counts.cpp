@@ -80,22 +80,19 @@ void raise(Findings& findings, const FindingKind& kind, const Host& host, std::s
 }
 
 void compare_bus_with_nvml(const Host& host, Findings& findings) {
-  std::uint64_t explained = 0;
+  std::uint64_t named = 0;
   for (const std::string_view pci : host.on_bus) {
     if (host.in_nvml.contains(pci) || host.in_cuda.contains(pci)) continue;
-    ++explained;
-    const auto found = host.odd_devices.find(pci);
-    const Fields odd = found == host.odd_devices.end() ? Fields{} : found->second->fields;
-    if (odd.text("answers") == "false") continue;
-    if (odd.flag("hidden")) {
-      findings.not_tested.emplace_back("the health of some GPUs: a container or a cgroup hides them from this job");
-    } else if (!odd.text("driver").empty() && odd.text("driver") != "nvidia") {
-      findings.not_tested.push_back(fmt::format("the health of some GPUs: {} holds them", odd.text("driver")));
-    } else {
+    const auto odd = host.odd_devices.find(pci);
+    if (odd == host.odd_devices.end()) {
       raise(findings, gpu_missing, host, pci, "is on the PCI bus, but the driver does not show it");
+    } else if (odd->second->fields.flag("answers")) {
+      findings.not_tested.push_back(fmt::format("the health of some GPUs: {}", odd->second->fields.text("excuse")));
+      continue;
     }
+    ++named;
   }
-  if (host.unreachable > explained) {
+  if (host.unreachable > named) {
     raise(findings, gpu_missing, host, "", "the driver cannot reach " + counted(host.unreachable, "GPU"));
   }
 }

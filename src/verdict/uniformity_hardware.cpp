@@ -16,10 +16,10 @@ constexpr FindingKind missing{
     "health.hardware_missing", Severity::fail,
     "A node has fewer GPUs, RDMA ports or cores, or less memory, than most like nodes.",
     "Drain the node, compare it with the order and its BIOS settings, and open a vendor ticket."};
-constexpr FindingKind differs{"health.hardware_differs", Severity::warn,
-                              "Some nodes have more hardware than most, or so much less that they look like another "
-                              "build.",
-                              "Check against the order that these nodes are meant to differ."};
+constexpr FindingKind differs{
+    "health.hardware_differs", Severity::warn,
+    "Some nodes have more hardware than most, or less in a way that looks like another build.",
+    "Check against the order that these nodes are meant to differ."};
 
 constexpr Limit memory_margin{
     "health.memory_differs_percent", 2,
@@ -28,13 +28,14 @@ constexpr Limit memory_margin{
 struct Quantity {
   std::string_view fact;
   std::string_view field;
-  std::string_view noun;  // Empty for bytes.
+  std::string_view noun;      // Empty for bytes.
+  bool often_varies = false;  // Only a majority may fail a node, since its one peer could be a fat node.
 };
 
 constexpr std::array<Quantity, 4> quantities{{{"node", "gpus", "GPU"},
                                               {"rdma_hardware", "ports", "RDMA port"},
-                                              {"node", "cores", "core"},
-                                              {"node", "memory_bytes", ""}}};
+                                              {"node", "cores", "core", true},
+                                              {"node", "memory_bytes", "", true}}};
 
 using Amounts = std::map<std::string_view, double>;  // By host.
 
@@ -53,38 +54,50 @@ std::map<std::string, std::vector<std::string_view>> like_hosts(const Evidence& 
   return classes;
 }
 
-// The amount that most hosts have, within `margin`. A tie goes to the larger, since parts go missing but do not appear.
-double usual_amount(std::vector<double> amounts, double margin) {
-  std::sort(amounts.begin(), amounts.end());
-  double usual = 0;
-  std::ptrdiff_t most = 0;
-  for (auto top = amounts.begin(); top != amounts.end(); ++top) {
-    const std::ptrdiff_t alike = top + 1 - std::lower_bound(amounts.begin(), top, *top * (1 - margin));
-    if (alike >= most) std::tie(usual, most) = std::tuple(*top, alike);
+// The amounts that like hosts have. Those within `margin` of each other count as the same.
+class Census {
+ public:
+  Census(const Amounts& amounts, double margin) : margin_(margin) {
+    for (const auto& [host, amount] : amounts) sorted_.push_back(amount);
+    std::sort(sorted_.begin(), sorted_.end());
+    // A tie goes to the larger, since parts go missing but do not appear.
+    for (const double amount : sorted_) usual_ = hosts_with(amount) >= hosts_with(usual_) ? amount : usual_;
   }
-  return usual;
-}
+
+  double usual() const { return usual_; }
+  bool is_usual(double amount) const { return std::abs(amount - usual_) <= usual_ * margin_; }
+  bool has_majority() const { return 2 * hosts_with(usual_) > std::ssize(sorted_); }
+
+  // Many hosts with the same smaller amount, or a few with half or less, were bought that way and not broken alike.
+  bool is_another_build(double amount) const {
+    const std::ptrdiff_t hosts = hosts_with(amount);
+    const bool is_half_or_less = amount <= usual_ / 2 * (1 + margin_);
+    return amount > usual_ || (hosts >= 2 && is_half_or_less) || (hosts >= 3 && 5 * hosts >= std::ssize(sorted_));
+  }
+
+ private:
+  std::ptrdiff_t hosts_with(double amount) const {
+    return std::upper_bound(sorted_.begin(), sorted_.end(), amount * (1 + margin_ / 2)) -
+           std::lower_bound(sorted_.begin(), sorted_.end(), amount * (1 - margin_ / 2));
+  }
+
+  std::vector<double> sorted_;
+  double margin_;
+  double usual_ = 0;
+};
 
 void compare(const Quantity& quantity, const Amounts& amounts, double margin, Findings& findings) {
-  std::vector<double> values;
-  for (const auto& [host, amount] : amounts) values.push_back(amount);
-  const double usual = usual_amount(values, margin);
+  const Census census(amounts, margin);
   const auto describe = [&](double amount) {
     return quantity.noun.empty() ? format_bytes(amount) + " of memory" : counted(std::llround(amount), quantity.noun);
   };
-  // Several nodes with half as much, or less, were more likely bought that way than broken alike.
-  const auto is_far_below = [&](double amount) { return amount <= usual / 2 * (1 + margin); };
-  const bool has_smaller_build = std::count_if(values.begin(), values.end(), is_far_below) > 1;
-  // And a node with twice the memory is a fat node, even where there is only one other.
-  const bool usual_is_fat = quantity.noun.empty() && values.size() == 2;
-
+  const std::string usual = describe(census.usual());
   for (const auto& [host, amount] : amounts) {
-    if (amount >= usual * (1 - margin) && amount <= usual * (1 + margin)) continue;
-    const bool by_design = amount > usual || (is_far_below(amount) && (has_smaller_build || usual_is_fat));
-    Finding& finding =
-        findings.raise(by_design ? differs : missing, "health", {std::string(host)}, "",
-                       fmt::format("has {} where like nodes have {}", describe(amount), describe(usual)));
-    set_figures(finding, describe(amount), describe(usual));
+    if (census.is_usual(amount)) continue;
+    const bool by_design = census.is_another_build(amount) || (quantity.often_varies && !census.has_majority());
+    Finding& finding = findings.raise(by_design ? differs : missing, "health", {std::string(host)}, "",
+                                      fmt::format("has {} where like nodes have {}", describe(amount), usual));
+    set_figures(finding, describe(amount), usual);
   }
 }
 

@@ -27,9 +27,9 @@ constexpr FindingKind variable_differs{"health.variable_differs", Severity::warn
 constexpr std::string_view unset = "not set";
 
 // These name a rank, a host or a place to write, so they differ by right.
-constexpr std::array<std::string_view, 10> personal_variables{
-    "NCCL_HOSTID",       "NCCL_DEBUG",           "NCCL_DEBUG_FILE",  "NCCL_DEBUG_SUBSYS", "NCCL_TOPO_DUMP_FILE",
-    "NCCL_IB_GID_INDEX", "NCCL_GRAPH_DUMP_FILE", "UCX_IB_GID_INDEX", "UCX_LOG_FILE",      "UCX_LOG_LEVEL"};
+constexpr std::array<std::string_view, 7> personal_variables{
+    "NCCL_HOSTID",       "NCCL_DEBUG_FILE",  "NCCL_TOPO_DUMP_FILE", "NCCL_GRAPH_DUMP_FILE",
+    "NCCL_IB_GID_INDEX", "UCX_IB_GID_INDEX", "UCX_LOG_FILE"};
 // Wrapper scripts give each rank of a host its own adapter.
 constexpr std::array<std::string_view, 2> variables_by_local_rank{"NCCL_IB_HCA", "UCX_NET_DEVICES"};
 constexpr std::array<std::string_view, 8> agreed_settings{
@@ -98,7 +98,6 @@ void compare_settings(const Evidence& evidence, const std::set<std::string_view>
   for (const std::string_view name : fields_among(software)) {
     compare(software, name, name, kind_of(name, software_differs), findings);
   }
-  compare(voters_of("cpu_policy"), "governor", "the CPU governor", software_differs, findings);
 
   const Voters ranks = voters_of("variables");
   Voters first_ranks = ranks;

@@ -1,6 +1,8 @@
 """The health and pcie checks, and the sensors, as a user meets them."""
 
+import os
 import resource
+from pathlib import Path
 
 import program
 import pytest
@@ -72,6 +74,15 @@ def test_a_rank_with_another_variable_is_named(tmp_path):
     result = program.finish(program.start([*program.mpirun(2), *job, ":", *odd, *job]), tmp_path / "run")
     [finding] = [each for each in result.findings("warn") if each["code"] == "health.variable_differs"]
     assert finding["ranks"] == [2] and "UCX_RNDV_THRESH" in finding["message"]
+
+
+def test_the_plugin_that_nccl_would_load_is_recorded(tmp_path):
+    plugin = tmp_path / "plugins/libnccl-net.so"
+    plugin.parent.mkdir()
+    plugin.symlink_to(next(line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines() if "/libm." in line or "/libm-" in line))
+    paths = f"{plugin.parent}:{os.environ.get('LD_LIBRARY_PATH', '')}"
+    result = program.command("--checks", "health", "--device", "cpu", "--output", tmp_path / "run", environment={"LD_LIBRARY_PATH": paths})
+    assert "libm" in (tmp_path / "run/report.json").read_text().partition('"nccl_plugins"')[2][:40], result
 
 
 @needs_stand_in

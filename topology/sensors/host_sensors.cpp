@@ -102,7 +102,7 @@ Reading<ClockPolicy> read_clock_policy(const std::string& sysfs_root, int cpu) {
   const Reading<std::string> governor = read_attribute(folder + "scaling_governor");
   if (!governor.known()) return Unknown{"the kernel does not set the clock"};
   return ClockPolicy{printable(*governor), read_thousandths(folder + "scaling_min_freq"),
-                     read_thousandths(folder + "scaling_max_freq"), read_thousandths(folder + "cpuinfo_max_freq")};
+                     read_thousandths(folder + "scaling_max_freq")};
 }
 
 CountsByPart read_host_error_counts(const std::string& sysfs_root) {

@@ -44,7 +44,6 @@ struct ClockPolicy {
   std::string governor;
   Reading<double> lowest_mhz;
   Reading<double> highest_mhz;
-  Reading<double> hardware_highest_mhz;
 };
 
 Reading<ClockPolicy> read_clock_policy(const std::string& sysfs_root, int cpu);

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "base/files.hpp"
+#include "src/run/sensor_records.hpp"
 #include "src/run/watch.hpp"
 #include "tests/src/health/node.hpp"
 #include "tests/support/fuzz.hpp"
@@ -263,6 +264,18 @@ TEST(HostSensors, ReadTemperatureEnergyAndTheGovernor) {
   EnergyMeter meter(sysfs);
   node.write("sys/class/powercap/intel-rapl:0/energy_uj", "5000000");
   EXPECT_EQ(meter.take_joules()->at("package-0"), 15) << "across the wrap";
+}
+
+TEST(HostSensors, GivePackagePowerBesideTheGovernor) {
+  FakeNode node;
+  node.write("sys/devices/system/cpu/cpu0/cpufreq/scaling_governor", "powersave");
+  const Sample sample{.cpu_temperature_c = 99.0,
+                      .package_joules = std::map<std::string, double>{{"package-0", 50}},
+                      .interval = Seconds(0.25)};
+  record_cpu_samples({sample, sample}, clock_policy_labels(node.station, node.options.sysfs_root), node);
+  const Measurement& power = node.evidence.measurements("burn", "cpu_power").at(0);
+  EXPECT_EQ(std::tuple(power.value, power.labels.text("governor")), std::tuple(200, "powersave"));
+  EXPECT_EQ(node.verdict(sensor_judge()), Lines{"health.hot node1 CPUs"});
 }
 
 // With a software event, since virtual machines have no others.

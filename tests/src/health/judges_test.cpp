@@ -68,7 +68,7 @@ TEST(GpuCounts, NameTheCauseOfEachDifference) {
 TEST(GpuCounts, JoinTheViewsOfRanksThatEachSeeOneGpu) {
   Cluster cluster(1, 2);
   cluster.note(0, "pci_bus", {{"gpus", "a b"}});
-  cluster.note(0, "odd_pci_device", {{"pci", "b"}, {"answers", true}, {"hidden", true}});
+  cluster.note(0, "odd_pci_device", {{"pci", "b"}, {"answers", true}, {"excuse", "hidden"}});
   cluster.note_all("gpu_view", {{"wants_gpus", true}, {"nvml", "a"}, {"cuda", "a"}},
                    {{1, {{"nvml", "b"}, {"cuda", "b"}}}});
   const Findings findings = findings_of(health_judge(), cluster.evidence);
@@ -162,6 +162,23 @@ TEST(Uniformity, LetsNodesDifferByRight) {
     wrapped.note(rank, "variables", {{"UCX_NET_DEVICES", rank % 2}, {"NCCL_SOME_RANK", rank}});
   }
   EXPECT_EQ(wrapped.verdict(uniformity_judge()), Lines{});
+}
+
+Lines judge_memory(const std::vector<std::uint64_t>& gibibytes) {
+  Cluster cluster(static_cast<int>(gibibytes.size()), 1);
+  cluster.note_all("software", {});
+  for (int rank = 0; rank < std::ssize(gibibytes); ++rank) {
+    cluster.note(rank, "node", {{"memory_bytes", gibibytes[rank] * GiB}});
+  }
+  return cluster.verdict(uniformity_judge());
+}
+
+TEST(Uniformity, TellsASecondBuildFromAMissingModule) {
+  EXPECT_EQ(judge_memory({512, 768}), Lines{"health.hardware_differs node1"});
+  EXPECT_EQ(judge_memory({512, 511, 512, 768, 768, 767, 768, 736}),
+            (Lines{"health.hardware_differs node1", "health.hardware_differs node2", "health.hardware_differs node3",
+                   "health.hardware_differs node8"}));
+  EXPECT_EQ(judge_memory({512, 512, 512, 768, 768, 767, 768, 768, 736}).back(), "health.hardware_missing node9");
 }
 
 Lines judge_copies(const std::vector<double>& rates, bool port_known = true) {

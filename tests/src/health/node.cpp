@@ -29,6 +29,14 @@ void FakeNode::note(std::string_view kind, Fields fields) {
   evidence.add(Fact{origin_of(evidence, 0, phase), std::string(kind), std::move(fields)});
 }
 
+// Replaces the file at once, since a sampler may be reading it, but spares the wait for the disk.
+void FakeNode::write(const std::string& path, std::string_view text) const {
+  const std::filesystem::path file = root.path() + '/' + path;
+  std::filesystem::create_directories(file.parent_path());
+  std::ofstream(root.path() + "/draft") << text;
+  std::filesystem::rename(root.path() + "/draft", file);
+}
+
 void FakeNode::link(const std::string& path, const std::string& target) const {
   const std::filesystem::path from = root.path() + '/' + path;
   std::filesystem::create_directories(from.parent_path());

@@ -22,7 +22,7 @@ class FakeNode final : public Recorder {
   void note(std::string_view kind, Fields fields) override;
 
   // Paths start at the node's root: "sys/class/...", "dev/...".
-  void write(const std::string& path, std::string_view text) const { root.write(path, text); }
+  void write(const std::string& path, std::string_view text) const;
   void link(const std::string& path, const std::string& target) const;
   void log(std::string_view text) const;
 

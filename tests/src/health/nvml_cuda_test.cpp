@@ -90,6 +90,16 @@ TEST_F(StandIn, AGpuThatACgroupHidesIsNotMissing) {
   EXPECT_EQ(node->check_health(health_judge()), Lines{"health.gpu_missing node1 GPU 0000:03:00.0"});
 }
 
+TEST_F(StandIn, AGpuWithoutADriverIsMissingUnlessItIsAnotherModel) {
+  const auto node = make_node();
+  node->add_pci_chain({"0000:00:03.0", "0000:03:00.0"});
+  node->set_pci("0000:03:00.0", "class", "0x030000");
+  node->set_pci("0000:03:00.0", "vendor", "0x10de");
+  EXPECT_EQ(node->check_health(health_judge()), Lines{"health.gpu_missing node1 GPU 0000:03:00.0"});
+  node->set_pci("0000:03:00.0", "device", "0x128b");
+  EXPECT_EQ(node->check_health(health_judge()), Lines{});
+}
+
 TEST_F(StandIn, TheWatchNamesWhatGrewInAPhase) {
   for (const Planted& fault : std::vector<Planted>{{"pcie_replays", "3", ""},
                                                    {"pcie_replays", "0", ""},
