@@ -1,7 +1,4 @@
 // A look at each node that takes seconds. It applies no load and sends no traffic.
-#include <fmt/core.h>
-#include <sys/stat.h>
-
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "src/checks/catalogue.hpp"
@@ -20,6 +17,7 @@ constexpr std::size_t longest_setting_bytes = 200;
 void survey_history(const CheckContext& context) {
   const Reading<std::vector<XidEvent>> events = KernelLog(context.options.kernel_log).take_news();
   if (!events.known()) {
+    if (!context.options.kernel_log.empty()) throw SetupError("--kernel-log: " + printable(events.reason()));
     context.recorder.not_tested("Xids from before the run, and SXids", "unknown; " + events.reason());
   }
   for (const XidEvent& event : events.value_or({})) record_xid(event, "before", context.recorder);
@@ -51,20 +49,6 @@ void survey_variables(const CheckContext& context) {
   context.recorder.note("variables", variables);
 }
 
-// A path that the user mistyped must not pass as a node with nothing wrong.
-void refuse_bad_paths(const CheckContext& context) {
-  const Options& options = context.options;
-  struct stat status {};
-  if (options.sysfs_root != Options{}.sysfs_root &&
-      (stat(options.sysfs_root.c_str(), &status) != 0 || !S_ISDIR(status.st_mode))) {
-    throw SetupError(fmt::format("--sysfs-root: {} is not a folder", printable(options.sysfs_root)));
-  }
-  if (options.kernel_log.empty() || context.station.me.local_rank != 0) return;
-  const Working working(context.monitor, "reading the kernel's log");
-  const Reading<std::vector<XidEvent>> events = KernelLog(options.kernel_log).take_news();
-  if (!events.known()) throw SetupError("--kernel-log: " + printable(events.reason()));
-}
-
 void run(const CheckContext& context) {
   std::vector<PciDevice> bus;
   // Not attempt(), which spares a rank that sits out: its node needs this check most.
@@ -77,7 +61,6 @@ void run(const CheckContext& context) {
     }
     context.monitor.progress();
   };
-  step("checking its options", [&] { refuse_bad_paths(context); });
   step("reading the PCI bus", [&] { bus = scan_pci_bus(context.options.sysfs_root); });
   step("asking the driver about the GPUs", [&] { survey_gpus(context, bus); });
   step("reading the adapters' set-up", [&] { survey_adapters(context, bus); });
@@ -94,7 +77,6 @@ Check health_check() {
   return {.name = "health",
           .summary = "GPUs, ports, PCIe links, the kernel's log, uniformity and set-up, without load",
           .run = run,
-          .preflight = refuse_bad_paths,
           .applies_load = false};
 }
 

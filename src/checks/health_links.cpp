@@ -108,8 +108,8 @@ void record_pci_path(const CheckContext& context, const std::string& part, const
 }
 
 void record_nvlinks(const GpuSensors& gpu, Recorder& recorder) {
+  // Even where there seem to be none: with all links down, the driver says just that.
   const NvLinks links = gpu.nvlinks();
-  if (links.present == 0) return;
   recorder.note("nvlinks", {{"pci", gpu.identity().pci},
                             {"name", gpu.identity().name},
                             {"present", links.present},

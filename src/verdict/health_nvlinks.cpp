@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <tuple>
 
 #include "base/text.hpp"
 #include "src/verdict/health_rules.hpp"
@@ -22,11 +23,25 @@ struct Board {
   bool has_nvswitch = false;
 };
 
-// Modules on a baseboard are always linked. Cards need a bridge, which is optional.
+// Four or more modules make a baseboard, which is always linked. Fewer may be a virtual machine's share of one, and
+// cards need a bridge, which is optional.
 bool is_wired(const Fields& links, const Board& board) {
   const std::string_view name = links.text("name");
-  const bool is_module = name.find("SXM") != std::string_view::npos || name.find("HBM") != std::string_view::npos;
-  return board.has_nvswitch || (is_module && board.gpus > 1);
+  const auto says = [&](std::string_view word) { return name.find(word) != std::string_view::npos; };
+  const bool is_module = says("SXM") || says("HBM") || name.ends_with("H200");
+  return board.has_nvswitch || (is_module && board.gpus >= 4);
+}
+
+// MIG and a missing fabric manager keep links down, and have findings of their own.
+std::set<std::string_view> hosts_not_set_up(const Evidence& evidence) {
+  std::set<std::string_view> hosts;
+  for (const Fact& gpu : evidence.facts("gpu")) {
+    if (gpu.fields.flag("mig") || gpu.fields.text("fabric_ready") == "false") hosts.insert(gpu.host);
+  }
+  for (const Fact& view : evidence.facts("gpu_view")) {
+    if (view.fields.has("cuda_unknown")) hosts.insert(view.host);
+  }
+  return hosts;
 }
 
 // The most common count among GPUs that have any up. A tie goes to the higher.
@@ -41,7 +56,12 @@ std::uint64_t usual_count(const std::map<std::uint64_t, std::size_t>& gpus_by_co
 
 void weigh(const Evidence& evidence, const Site& /*site*/, Findings& findings) {
   std::map<std::pair<std::string_view, std::string_view>, const Fact*> gpus;
+  const std::set<std::string_view> excused = hosts_not_set_up(evidence);
   for (const Fact& links : evidence.facts("nvlinks")) {
+    if (excused.contains(links.host)) {
+      findings.not_tested.emplace_back("NVLink: some nodes' GPUs are not set up");
+      continue;
+    }
     // One that went down during the run is the sensor judge's.
     gpus.try_emplace({links.host, links.fields.text("pci")}, &links);
   }
@@ -63,13 +83,13 @@ void weigh(const Evidence& evidence, const Site& /*site*/, Findings& findings) {
     const bool wired = is_wired(links->fields, boards[links->host]);
     if (!active || (*active != 0 && *active >= usual)) continue;
     if (usual == 0 && !wired) {
-      findings.not_tested.emplace_back("NVLink: no link is up, as is usual for a lone GPU or cards without a bridge");
+      if (boards[links->host].gpus > 1)
+        findings.not_tested.emplace_back("NVLink: none is up, as is usual for cards without a bridge");
       continue;
     }
-    const std::uint64_t expected = usual != 0 ? usual : links->fields.count("present").value_or(0);
     Finding& finding = blame_part(findings, evidence, wired || *active != 0 ? down : unused, *links,
                                   gpu_component(where.second), fmt::format("has {} up", counted(*active, "NVLink")));
-    set_figures(finding, std::to_string(*active), std::to_string(expected));
+    set_figures(finding, std::to_string(*active), usual != 0 ? std::to_string(usual) : "all");
   }
 }
 

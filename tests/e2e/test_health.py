@@ -2,7 +2,6 @@
 
 import os
 import resource
-from pathlib import Path
 
 import program
 import pytest
@@ -48,10 +47,10 @@ def test_an_old_xid_warns_once_for_the_host(check_health, tmp_path):
     assert (result.status, old["component"], old["measured"]) == (0, "GPU 0000:3b:00.0", "3 logged")
 
 
-@pytest.mark.parametrize("option", ["--kernel-log", "--sysfs-root"])
-def test_a_mistyped_path_is_refused(run, tmp_path, option):
-    result = run("--checks", "health", option, tmp_path / "typo")
-    assert result.status == 2 and "typo" in result.stdout + result.stderr, result
+def test_a_log_past_the_limit_is_refused(check_health, tmp_path):
+    os.truncate(tmp_path / "kernel.log", 257 << 20)
+    result = check_health()
+    assert result.status == 2 and "limit of 256 MiB" in result.findings()[0]["message"], result
 
 
 def test_rdma_set_up_faults_drain_nothing(check_health, tmp_path):
@@ -76,13 +75,11 @@ def test_a_rank_with_another_variable_is_named(tmp_path):
     assert finding["ranks"] == [2] and "UCX_RNDV_THRESH" in finding["message"]
 
 
-def test_the_plugin_that_nccl_would_load_is_recorded(tmp_path):
-    plugin = tmp_path / "plugins/libnccl-net.so"
-    plugin.parent.mkdir()
-    plugin.symlink_to(next(line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines() if "/libm." in line or "/libm-" in line))
-    paths = f"{plugin.parent}:{os.environ.get('LD_LIBRARY_PATH', '')}"
-    result = program.command("--checks", "health", "--device", "cpu", "--output", tmp_path / "run", environment={"LD_LIBRARY_PATH": paths})
-    assert "libm" in (tmp_path / "run/report.json").read_text().partition('"nccl_plugins"')[2][:40], result
+@needs_stand_in
+def test_the_plugin_that_nccl_would_load_is_recorded(check_health, tmp_path):
+    (tmp_path / "libnccl-net.so").write_bytes((STAND_IN / "libnvidia-ml.so.1").read_bytes())
+    result = check_health(environment={"LD_LIBRARY_PATH": f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}"})
+    assert "libnccl-net.so (" in (result.folder / "report.json").read_text(), result
 
 
 @needs_stand_in

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 
 #include "topology/sensors/nvml.hpp"
@@ -195,8 +196,10 @@ class NvmlGpu final : public GpuSensors {
 
   void count_nvlink_errors(ErrorCounts& counts) const {
     const NvLinks links = nvlinks();
-    if (links.present == 0 || lost()) return;
-    counts["nvlinks_down"] = static_cast<std::uint64_t>(links.present - links.active);
+    if (lost()) return;
+    // Against the most seen, since a driver may stop listing links that are down.
+    most_nvlinks_ = std::max(most_nvlinks_.load(), links.present);
+    counts["nvlinks_down"] = static_cast<std::uint64_t>(most_nvlinks_ - links.active);
     if (links.active == 0) return;
     for (unsigned link = 0; link < static_cast<unsigned>(links.present); ++link) {
       const auto counter = [&](nvmlNvLinkErrorCounter_t which) {
@@ -216,6 +219,7 @@ class NvmlGpu final : public GpuSensors {
 
   nvmlDevice_t device_;
   GpuIdentity identity_;
+  mutable std::atomic<int> most_nvlinks_ = 0;
   std::once_flag started_listening_;
   nvmlReturn_t listening_ = NVML_SUCCESS;
   nvmlEventSet_t events_ = nullptr;

@@ -198,6 +198,8 @@ TEST(SysfsFuzz, GivesARateThatExistsOrNone) {
   fuzz({"32.0 GT/s PCIe|16|" + config_with_acs(0x1d).substr(0x100, 0x48)}, [&](const std::string& text) {
     std::vector<std::string_view> parts = split(text, '|');
     parts.resize(3);
+    // Overwriting a file waits for the disk on some file systems.
+    for (const char* name : {"/current_link_speed", "/current_link_width", "/config"}) unlink((folder + name).c_str());
     std::ofstream(folder + "/current_link_speed") << parts[0];
     std::ofstream(folder + "/current_link_width") << parts[1];
     std::ofstream(folder + "/config") << std::string(0x100, '\0') << parts[2];

@@ -92,6 +92,13 @@ TEST(NvLinks, AreJudgedByTheBoardAndByPeers) {
             Lines{"health.nvlink_down node1 GPU 0000:02:00.0"});
 }
 
+TEST(NvLinks, ThatWaitForTheFabricManagerAreNoFault) {
+  Cluster cluster(1, 4);
+  cluster.note_all("nvlinks", {{"name", "A100-SXM4-80GB"}, {"active", 0}});
+  cluster.note_all("gpu", {{"fabric_ready", false}});
+  EXPECT_EQ(cluster.verdict(health_judge()), Lines{});
+}
+
 TEST(PciePaths, BehindAHiddenPortFailOnlyAgainstAPeer) {
   const Fields hidden = Fields(full_path).set(Field("port_known", false));
   Cluster alone(1, 1);

@@ -34,6 +34,9 @@ class StandIn : public testing::Test {
     auto node = std::make_unique<FakeNode>(true);
     node->add_gpu({"0000:00:01.0", "0000:01:00.0"});
     node->add_gpu({"0000:00:02.0", "0000:02:00.0"});
+    node->add_pci_chain({"0000:20:00.0"});
+    node->set_pci("0000:20:00.0", "class", "0x068000");  // An NVSwitch.
+    node->set_pci("0000:20:00.0", "vendor", "0x10de");
     return node;
   }
 
@@ -70,7 +73,8 @@ TEST_F(StandIn, HealthNamesEachFaultOfAGpu) {
                                                    {"temperature", "error 15", "health.gpu_lost"},
                                                    {"all", "error 15", "health.gpu_missing"},
                                                    {"nvlinks_up", "16", "health.nvlink_down"},
-                                                   {"nvlinks_up", "0", "health.nvlink_down"}}) {
+                                                   {"nvlinks_up", "0", "health.nvlink_down"},
+                                                   {"nvlinks_up", "error 3", "health.nvlink_down"}}) {
     const auto node = make_node();
     node->write("gpu0/" + fault.file, fault.value);
     node->check_health(health_judge());
@@ -112,6 +116,7 @@ TEST_F(StandIn, TheWatchNamesWhatGrewInAPhase) {
                                                    {"nvlink_errors", "5000", "health.nvlink_errors"},
                                                    {"nvlink_recoveries", "1", "health.nvlink_errors"},
                                                    {"nvlinks_up", "17", "health.nvlink_errors"},
+                                                   {"nvlinks_up", "error 3", "health.nvlink_errors"},
                                                    {"xid", "48", "health.xid"},
                                                    {"xid", "119", "health.xid_needs_reset"},
                                                    {"all", "error 15", "health.gpu_lost"}}) {
