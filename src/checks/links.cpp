@@ -172,7 +172,8 @@ Check links_check() {
             return roster.size() == 1 && options.ports.empty() ? "one rank has no partner, and --ports names no port"
                                                                : "";
           },
-          .preflight = preflight};
+          .preflight = preflight,
+          .stopped_by = {"setup.locked_memory", "setup.no_verbs_device"}};
 }
 
 }  // namespace clusterstress

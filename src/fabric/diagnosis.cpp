@@ -27,9 +27,15 @@ class Examiner {
     for (int end = 0; end < std::ssize(fabric_); ++end) {
       EndDiagnosis& it = ends_[end];
       for (const int trial : it.trials) {
-        if (clears(trial, end)) it.failed_trials.clear();
+        const int partner = trials_[trial].pair.other(end);
+        if (clears(trial, end)) {
+          it.failed_trials.clear();
+          it.old_partner = partner;
+        } else if (partner == it.old_partner) {
+          it.old_partner = -1;
+        }
         // An end that has done well is not put in doubt by a partner that never has.
-        const bool excused = did_well_[end] && !did_well_[trials_[trial].pair.other(end)];
+        const bool excused = did_well_[end] && !did_well_[partner];
         if (failed(trial) && !excused) it.failed_trials.push_back(trial);
       }
       if (it.trials.empty()) continue;
@@ -57,8 +63,9 @@ class Examiner {
     const int retests = it.best_gb_s > 0 ? slow_retests : dead_retests;
     it.good_partners = has_witnesses ? static_cast<int>(partners.size()) : 0;
     it.retests_wanted = std::max({0, retests - quiet_failures, retests + 1 - failures});
-    // An end that did well once may only have a bad path to one partner, which is no fault of its own.
-    if (did_well_[end] && has_witnesses && partners.size() < 2) it.retests_wanted = std::max(it.retests_wanted, 1);
+    // An end that did well once may only have had bad paths since, which are no fault of its own.
+    const bool paths_in_doubt = it.old_partner >= 0 || (did_well_[end] && has_witnesses && partners.size() < 2);
+    if (paths_in_doubt) it.retests_wanted = std::max(it.retests_wanted, 1);
     if (it.retests_wanted == 0) it.standing = has_witnesses ? Standing::guilty : Standing::stranded;
   }
 

@@ -20,6 +20,7 @@ struct EndDiagnosis {
   std::vector<int> failed_trials;  // Those since it last did well.
   int good_partners = 0;           // How many different ones it failed against.
   double best_gb_s = 0;            // Among the failed trials if it is not good. Zero if it is dead.
+  int old_partner = -1;            // One that it did well with, and has not met again since it began to fail.
   bool corrupts = false;
   int retests_wanted = 0;
 };

@@ -58,6 +58,8 @@ class RetestRound {
   // Where good partners are scarce, two suspects may clear each other.
   void add_with_partner(int end) {
     if (taken_[end]) return;
+    const EndDiagnosis& it = diagnosis_.ends[end];
+    if (it.standing == Standing::suspect && it.old_partner >= 0) return add({end, it.old_partner});
     std::optional<int> partner = choose(end, witnesses_[fabric_[end].rail]);
     if (!partner) partner = choose(end, others_[fabric_[end].rail]);
     if (partner) add({end, *partner});
@@ -69,11 +71,11 @@ class RetestRound {
     const auto drawbacks = [&](int partner) {
       const std::vector<int>& past = diagnosis_.ends[end].trials;
       const auto met = [&](int trial) { return trials_[trial].pair.other(end) == partner; };
-      return std::tuple(diagnosis_.ends[partner].standing == Standing::guilty,
-                        fabric_[partner].rated_gb_s < fabric_[end].rated_gb_s,
-                        fabric_[partner].leaf != fabric_[end].leaf && diagnosis_.ends[end].good_partners != 1,
-                        std::count_if(past.begin(), past.end(), met), fabric_[partner].leaf != fabric_[end].leaf,
-                        pairs_on_host_of(partner), std::abs(partner - end));
+      return std::tuple(
+          diagnosis_.ends[partner].standing == Standing::guilty,
+          fabric_[partner].rated_gb_s<fabric_[end].rated_gb_s, std::count_if(past.begin(), past.end(), met)> 1,
+          fabric_[partner].leaf != fabric_[end].leaf, std::count_if(past.begin(), past.end(), met),
+          pairs_on_host_of(partner), std::abs(partner - end));
     };
     const auto middle = std::lower_bound(candidates.begin(), candidates.end(), end) - candidates.begin();
     std::optional<int> best;

@@ -46,6 +46,7 @@ class PortJudge {
     std::vector<Rated> loopbacks;
     for (int end = 0; end < std::ssize(links.fabric); ++end) {
       const std::optional<double> rate = links.figure(end, "loopback_gb_s");
+      has_subnet_manager_ |= links.fabric[end].down.empty();
       loopbacks.push_back({rate ? fmt::format("rail {}", links.fabric[end].rail) : "", rate.value_or(0)});
     }
     peers_loopbacks_ = peer_rates(loopbacks);
@@ -57,7 +58,7 @@ class PortJudge {
     const EndDiagnosis& it = links_.diagnosis.ends[end];
     if (it.corrupts || links_.figure(end, "loopback_wrong_words")) blame_corruption(end);
     if (of_switches_.contains(end)) return;
-    if (port.down == "down" || (!port.down.empty() && has_active_port())) {
+    if (port.down == "down" || (!port.down.empty() && has_subnet_manager_)) {
       Finding& finding = links_.blame(dead_port, end, "is not active", findings_);
       finding.measured = port.down;
       finding.expected = "active";
@@ -105,10 +106,6 @@ class PortJudge {
   }
 
  private:
-  bool has_active_port() const {
-    return std::any_of(links_.fabric.begin(), links_.fabric.end(), [](const End& end) { return end.down.empty(); });
-  }
-
   bool on_one_host(const std::vector<int>& ends) const {
     return links_.fabric[ends.front()].host == links_.fabric[ends.back()].host;
   }
@@ -181,6 +178,7 @@ class PortJudge {
   const LinksCase& links_;
   Findings& findings_;
   std::vector<std::optional<double>> peers_loopbacks_;
+  bool has_subnet_manager_ = false;
   std::set<int> of_switches_;
   std::map<int, std::vector<int>> stranded_;  // By rail.
 };

@@ -95,10 +95,15 @@ class PortJudge {
     };
     const auto works = [](const SeenPort& port) { return port.compute && port.active(); };
     const bool unmanaged = std::none_of(ports_.begin(), ports_.end(), works);
+    const auto is_rdma_fabric = [](const SeenPort& port) { return port.compute && port.fields.flag("rdma"); };
+    const bool has_fabric = !evidence_.run().ports.empty() || std::any_of(ports_.begin(), ports_.end(), is_rdma_fabric);
     std::set<std::string, decltype(&natural_less)> untested(&natural_less);
     for (std::size_t i = 0; i < ports_.size(); ++i) {
       const SeenPort& port = ports_[i];
-      if (port.idle_everywhere) advise(odd_rail, i, "has no link on nearly any host, so it is taken to be uncabled");
+      if (port.idle_everywhere) advise(odd_rail, i, "has a link on hardly any host, so it is taken to be uncabled");
+      if (!has_fabric && !port.idle_everywhere && port.fields.text("link_layer") == "InfiniBand") {
+        advise(odd_rail, i, "has no link, nor has any other port, so it is taken to be uncabled");
+      }
       if (!port.compute) {
         untested.insert(port.name());
       } else if (!port.fields.has("state")) {

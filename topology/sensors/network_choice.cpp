@@ -82,7 +82,11 @@ std::vector<std::string> choose_rdma_ports(const std::vector<NetworkPort>& ports
   }
   // A bond is the compute fabric only where there is nothing else, not even a port that is down.
   const Ports& eligible = unbonded.empty() ? all : unbonded;
-  for (const Ports& candidates : {beside_gpus(eligible, gpu_paths), eligible}) {
+  const Ports beside = beside_gpus(eligible, gpu_paths);
+  // Ports beside the GPUs that all look for a link in vain have lost it. Without cables they would be disabled.
+  const auto polls = [](const NetworkPort* port) { return !has_link(port) && port->physical_state == "Polling"; };
+  if (!beside.empty() && std::all_of(beside.begin(), beside.end(), polls)) return names_of(beside);
+  for (const Ports& candidates : {beside, eligible}) {
     Ports group = fastest_group(candidates, [](const NetworkPort& port) { return port.link_layer + port.model; });
     drop_spares(group);
     if (!group.empty()) return names_of(group);

@@ -1,0 +1,158 @@
+"""The links check on one host, on hosts in network namespaces, and on Soft-RoCE."""
+
+import json
+
+import beds
+import program
+import pytest
+
+LINKS = ("--checks", "links")
+RAILS = (*LINKS, "--ports", "rail0,rail1")
+# Low enough that two busy cores can drive every pair at once.
+RATE, QUARTER_LESS = "400mbit", "300mbit"
+
+
+def culprits(result):
+    return {(each["code"], *each["hosts"], each["component"]) for each in result.findings()}
+
+
+def alarms(result):
+    return [each for each in result.report["findings"] if not each["code"].startswith("placement.")]
+
+
+def facts(folder, kind):
+    lines = (line for path in folder.rglob("*") if path.is_file() and "journal" in str(path.relative_to(folder)) for line in path.open())
+    return [json.loads(line)["fields"] for line in lines if f'"{kind}"' in line]
+
+
+def test_one_host_is_tested_over_shared_memory_and_labelled_so(run):
+    result = run(*LINKS, "--time-scale", "0.3", ranks=3)
+    assert result.status == 0, result
+    assert {each["rank"] for each in result.measurements("link_bandwidth", port="shm", direction="send")} == {0, 1, 2}
+    assert len({each["labels"]["bytes"] for each in result.measurements("link_bandwidth")}) == 4
+    assert result.measurements("link_latency", statistic="p99")
+    assert "shared memory" in result.stdout
+
+
+def test_a_flipped_bit_names_the_rank(run):
+    result = run(*LINKS, "--time-scale", "0.3", "--ports", "lo", "--inject", "flip,rank=1,check=links,bit=0", ranks=2)
+    assert result.blamed() == {("links.wrong_data", (1,))}, result
+    assert result.measurements("link_bandwidth", port="lo", transport="tcp")
+
+
+def test_bad_input_is_refused_before_any_load(run, tmp_path):
+    (tmp_path / "topology.conf").write_text("SwitchName=a Nodes=n1\nSwitch_Name=b\n")
+    for options, words in (
+        (("--ports", "mlx9_9:1"), "no host has mlx9_9:1"),
+        (("--switch-topology", tmp_path / "topology.conf"), "topology.conf, line 2"),
+    ):
+        result = run(*LINKS, *options, ranks=2)
+        assert result.status == 2, result
+        assert result.stderr.count(words) == 1, result
+
+
+def test_healthy_hosts_pass_on_the_best_network(tmp_path):
+    with beds.netns_cluster(5, RATE) as cluster:
+        result = cluster.run(tmp_path / "run", *LINKS, ranks=7)
+    assert result.status == 0, result
+    assert not alarms(result)
+    tested = {(each["host"], each["labels"]["port"]) for each in result.measurements("link_bandwidth", transport="tcp")}
+    assert tested == {(f"node{n}", f"rail{rail}") for n in range(1, 6) for rail in (0, 1)}
+    assert "over TCP" in result.stdout
+    for path in facts(result.folder, "link_path"):
+        assert path["device"] == path["port"]
+        assert int(path["counted_bytes"]) >= int(path["sent_bytes"]) > 0
+
+
+@pytest.mark.parametrize(
+    "hosts, slow, cut",
+    [
+        (5, [("node5", "rail1")], []),
+        (6, [("node1", "rail0")], []),
+        (5, [], [("node1", "rail0")]),
+        (6, [], [("node4", "rail1")]),
+        (5, [("node2", "rail0"), ("node3", "rail0")], []),
+        (6, [("node3", "rail1")], [("node5", "rail1")]),
+    ],
+)
+def test_bad_ports_are_named_and_their_partners_are_not(tmp_path, hosts, slow, cut):
+    with beds.netns_cluster(hosts, RATE) as cluster:
+        for port in slow:
+            cluster.rate(*port, QUARTER_LESS)
+        for port in cut:
+            cluster.cut(*port)
+        result = cluster.run(tmp_path / "run", *RAILS)
+    assert result.status == 1, result
+    assert culprits(result) == {("links.slow_port", *port) for port in slow} | {("links.dead_port", *port) for port in cut}
+    assert set((result.folder / "drain.txt").read_text().split()) == {host for host, _ in slow + cut}
+    assert program.command("report", result.folder).status == 1
+
+
+def test_a_slow_leaf_is_blamed_and_drains_no_node(tmp_path):
+    (tmp_path / "topology.conf").write_text("SwitchName=east Nodes=node[1-3]\nSwitchName=west Nodes=node[4-6]\n")
+    with beds.netns_cluster(6, RATE) as cluster:
+        for host in ("node4", "node5", "node6"):
+            cluster.rate(host, "rail0", "200mbit")
+        result = cluster.run(tmp_path / "run", *RAILS, "--switch-topology", tmp_path / "topology.conf")
+    assert culprits(result) == {("links.bad_switch", "west")}, result
+    assert (result.folder / "drain.txt").read_text() == ""
+
+
+def test_all_pairs_meet_and_a_drill_is_named(tmp_path):
+    with beds.netns_cluster(4, RATE) as cluster:
+        result = cluster.run(tmp_path / "run", *RAILS, "--all-pairs", "--inject", "slow,rank=2,check=links,site=rail1")
+    assert culprits(result) == {("links.slow_port", "node3", "rail1")}, result
+    assert int(facts(result.folder, "link_rounds")[0]["rounds"]) >= 3 + 1 + 3
+
+
+@pytest.mark.full
+def test_twenty_healthy_runs_raise_no_alarm(tmp_path):
+    for hosts in (5, 6):
+        with beds.netns_cluster(hosts) as cluster:
+            for number in range(10):
+                result = cluster.run(tmp_path / f"run{hosts}-{number}", *RAILS)
+                assert result.status == 0 and not alarms(result), result
+
+
+@pytest.fixture(scope="module")
+def on_soft_roce(tmp_path_factory):
+    """One boot of the emulated machine serves all of its tests. The default profile has patient deadlines."""
+    folder = tmp_path_factory.mktemp("vm")
+    launch = f"mpirun --oversubscribe -np 2 {program.PROGRAM} --checks links --time-scale 0.1"
+    script = f"""
+        {launch} --output healthy
+        cat /sys/class/infiniband/rxe?/ports/1/hw_counters/rcvd_pkts > received_packets
+        echo +cpuset > /sys/fs/cgroup/cgroup.subtree_control
+        mkdir /sys/fs/cgroup/job
+        echo 0-1,4-5 > /sys/fs/cgroup/job/cpuset.cpus
+        echo $$ > /sys/fs/cgroup/job/cgroup.procs
+        ip link set roce1 down
+        {launch} --output downed --ports rxe0:1,rxe1:1
+    """
+    boot = beds.rdma_vm(script, folder)
+    return {name: program.Result(boot.status, boot.stdout, boot.stderr, folder / name) for name in ("healthy", "downed")}
+
+
+def test_verified_data_moves_over_verbs_and_the_counters_agree(on_soft_roce):
+    result = on_soft_roce["healthy"]
+    assert result.report["verdict"] == "pass", result
+    received_packets = map(int, (result.folder.parent / "received_packets").read_text().split())
+    for port, packets in zip(("rxe0:1", "rxe1:1"), received_packets, strict=True):
+        for direction in ("send", "both", "loopback"):
+            assert result.measurements("link_bandwidth", port=port, transport="rc_verbs", direction=direction)
+        paths = [path for path in facts(result.folder, "link_path") if path["port"] == port]
+        assert all(path["device"] == port and int(path["checked_bytes"]) > 0 for path in paths)
+        sent_bytes = sum(int(path["sent_bytes"]) for path in paths)
+        assert packets * 1024 >= sent_bytes > 0
+        assert all(int(path["counted_bytes"]) >= sent_bytes for path in paths)
+
+
+def test_a_downed_port_is_named(on_soft_roce):
+    result = on_soft_roce["downed"]
+    assert culprits(result) == {("links.dead_port", "localhost", "rxe1:1")}, result
+    assert result.measurements("link_bandwidth", port="rxe0:1", transport="rc_verbs")
+
+
+def test_ranks_in_a_split_cpuset_land_on_separate_sockets(on_soft_roce):
+    ranks = on_soft_roce["downed"].report["ranks"]
+    assert sorted((rank["sockets"], rank["cpus"]) for rank in ranks) == [([0], "0-1"), ([1], "4-5")]
