@@ -50,12 +50,27 @@ def is_tidy(source):
     return result.returncode == 0
 
 
+def type_names_are_unique(headers):
+    """Two types of one name in one namespace link without a word, and then share each other's inline members."""
+    homes = {}
+    for header in headers:
+        text = header.read_text()
+        namespace = re.search(r"^namespace (clusterstress\S*) \{", text, re.MULTILINE)
+        for name in re.findall(r"^(?:struct|class|enum class) (\w+)[^;]*?\{", text, re.MULTILINE):
+            homes.setdefault((namespace and namespace[1], name), set()).add(header)
+    clashes = {name: paths for (_, name), paths in homes.items() if len(paths) > 1}
+    for name, paths in clashes.items():
+        print(f"{name} is defined twice:", *paths)
+    return not clashes
+
+
 def main():
     files = [path for folder in FOLDERS for path in sorted((ROOT / folder).rglob("*")) if path.is_file()]
     compiled = {Path(entry["file"]) for entry in json.loads((ROOT / "build/compile_commands.json").read_text())}
     sources = [path for path in files if path.suffix in (".cpp", ".hpp", ".cu", ".cuh")]
     results = [
         passes("clang-format", "--dry-run", "--Werror", *sources),
+        type_names_are_unique(path for path in sources if path.suffix == ".hpp"),
         passes("shellcheck", "--external-sources", *filter(is_shell_script, files)),
         passes("ruff", "check", "--quiet", "--no-cache"),
         passes("ruff", "format", "--quiet", "--no-cache", "--check"),

@@ -14,6 +14,8 @@ namespace {
 // One write of a fixed size replaces the last pulse whole, and needs no new space on a full disk.
 constexpr std::size_t pulse_bytes = 1024;
 
+std::string last_word_path(const std::string& folder) { return folder + "/last-word"; }
+
 }  // namespace
 
 void write_pulse(const std::string& path, const Fact& pulse) {
@@ -37,8 +39,10 @@ std::optional<Fact> read_pulse(const std::string& path) {
 }
 
 bool claim_last_word(const std::string& folder) {
-  const int file = open((folder + "/last-word").c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  const int file = open(last_word_path(folder).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   return file >= 0 && close(file) == 0;
 }
+
+bool last_word_is_taken(const std::string& folder) { return access(last_word_path(folder).c_str(), F_OK) == 0; }
 
 }  // namespace clusterstress

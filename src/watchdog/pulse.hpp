@@ -14,5 +14,6 @@ std::optional<Fact> read_pulse(const std::string& path);
 
 // True for the first caller in a job, on any host that shares the folder.
 bool claim_last_word(const std::string& folder);
+bool last_word_is_taken(const std::string& folder);
 
 }  // namespace clusterstress

@@ -130,12 +130,7 @@ void Watchdog::check_run() {
   const std::vector<RollCall::Heard> heard = monitor_.roll_call.heard();
   if (heard.empty()) return;
 
-  if (journalist_.origin().rank != 0) {
-    if (heard.front().silent_s + monitor_.vitals.condition().deaf_s < deadlines.leader_silent()) return;
-    testify(heard);
-    const bool sees_all = !folder_.empty() && std::filesystem::exists(journal_path(folder_, 0));
-    end_run(sees_all && claim_last_word(journal_folder(folder_)), static_cast<int>(Verdict::fail));
-  }
+  if (journalist_.origin().rank != 0) return check_leader(heard.front());
 
   const Trouble trouble = find_trouble(heard, deadlines);
   if (trouble == Trouble::none) return;
@@ -150,6 +145,18 @@ void Watchdog::check_run() {
   if (!folder_.empty()) claim_last_word(journal_folder(folder_));
   testify(heard);
   end_run(true, static_cast<int>(Verdict::fail));
+}
+
+void Watchdog::check_leader(const RollCall::Heard& leader) {
+  const double unheard_s = leader.silent_s + monitor_.vitals.condition().deaf_s;
+  if (unheard_s < monitor_.deadlines.pulse_stale()) return;
+  // The launcher may be unable to pass on that the run is over.
+  if (!folder_.empty() && last_word_is_taken(journal_folder(folder_))) end_run(false, static_cast<int>(Verdict::fail));
+  if (unheard_s < monitor_.deadlines.leader_silent()) return;
+
+  testify({leader});
+  const bool sees_all = !folder_.empty() && std::filesystem::exists(journal_path(folder_, 0));
+  end_run(sees_all && claim_last_word(journal_folder(folder_)), static_cast<int>(Verdict::fail));
 }
 
 void Watchdog::testify(const std::vector<RollCall::Heard>& heard) {

@@ -37,6 +37,7 @@ class Watchdog {
   void beat(int signal);
   void check_start();
   void check_run();
+  void check_leader(const RollCall::Heard& leader);
   void testify(const std::vector<RollCall::Heard>& heard);
   Condition own_condition();
   [[noreturn]] void end_run(bool has_last_word, int status);
