@@ -4,18 +4,22 @@
 #include <cmath>
 #include <cstdint>
 
+#include "base/build.hpp"
 #include "collectives/communicator/communicator.hpp"
 
 namespace clusterstress {
 
-// A 16-bit float for host code. It converts as a GPU does: to nearest, ties to even.
+// A 16-bit float that needs no CUDA header. It converts as a GPU does: to nearest, ties to even.
 template <int mantissa_bits>
 class ShortFloat {
  public:
-  ShortFloat() = default;
-  ShortFloat(float value) : bits_(static_cast<std::uint16_t>((std::signbit(value) ? sign : 0) | encode(value))) {}
+  static constexpr int digits = mantissa_bits + 1;
 
-  operator float() const {
+  ShortFloat() = default;
+  HOST_AND_DEVICE ShortFloat(float value)
+      : bits_(static_cast<std::uint16_t>((std::signbit(value) ? sign : 0) | encode(value))) {}
+
+  HOST_AND_DEVICE operator float() const {
     const unsigned magnitude = bits_ & ~sign;
     float value = std::bit_cast<float>(magnitude << dropped_bits) * rebias;
     if (magnitude >= infinity) value = magnitude == infinity ? INFINITY : NAN;
@@ -29,7 +33,7 @@ class ShortFloat {
   // Two to the power of the difference between this format's exponent bias and a float's.
   static constexpr float rebias = std::bit_cast<float>((254U - (infinity >> (mantissa_bits + 1))) << 23);
 
-  static unsigned encode(float value) {
+  HOST_AND_DEVICE static unsigned encode(float value) {
     if (std::isnan(value)) return 0x7FFF;
     const auto wide = std::bit_cast<std::uint32_t>(std::fabs(value) / rebias);
     const unsigned rounded = (wide + (1U << (dropped_bits - 1)) - 1 + (wide >> dropped_bits & 1)) >> dropped_bits;

@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "collectives/communicator/nccl_handle.hpp"
+#include "collectives/communicator/nccl_log.hpp"
 #include "collectives/world/launch.hpp"
 #include "topology/device/cuda.hpp"
 
@@ -28,6 +29,7 @@ Seconds time_to_connect(int ranks) { return Seconds(20 + 0.01 * ranks); }
 
 void check_nccl(ncclResult_t status, const char* call) {
   if (status == ncclSuccess || status == ncclInProgress) return;
+  drain_nccl_log();
   const std::string detail(trim(ncclGetLastError(nullptr)));
   const std::string message =
       fmt::format("{}: {}{}{}", call, ncclGetErrorString(status), detail.empty() ? "" : ": ", printable(detail));
@@ -44,6 +46,7 @@ void check_nccl(ncclResult_t status, const char* call) {
 NcclHandle::NcclHandle(const Group& group, bool shared_gpus)
     : monitor_(group.monitor()), time_to_connect_(time_to_connect(group.size())) {
   if (shared_gpus) pose_as_a_host(group.world_rank());
+  capture_nccl_log();
   ncclUniqueId id{};
   if (group.leads()) {
     const Working working(monitor_, "ncclGetUniqueId");
@@ -62,6 +65,7 @@ NcclHandle::NcclHandle(const Group& group, bool shared_gpus)
     std::erase(live_handles, this);
     throw;
   }
+  drain_nccl_log();
 }
 
 NcclHandle::~NcclHandle() {
@@ -78,6 +82,7 @@ void NcclHandle::close() {
   const Waiting waiting(monitor_, "ncclCommDestroy");
   settle(ncclCommFinalize(communicator_), "ncclCommFinalize");
   ncclCommDestroy(std::exchange(communicator_, nullptr));
+  drain_nccl_log();
   monitor_.progress();
 }
 

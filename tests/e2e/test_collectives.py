@@ -1,0 +1,82 @@
+import program
+import pytest
+
+BRIEFLY = ("--checks", "collectives", "--time-scale", "0.1")
+OPERATIONS = {"all_reduce", "all_gather", "reduce_scatter", "broadcast", "alltoall", "sendrecv"}
+
+
+def nccl(*arguments, ranks=2, device=("--device", "cpu")):
+    return program.command("nccl", *arguments, *device, ranks=ranks)
+
+
+def rows(result):
+    return [line.split() for line in result.stdout.splitlines() if not line.startswith("#")]
+
+
+def test_a_healthy_run_sweeps_every_operation(run):
+    result = run(*BRIEFLY, "--device", "cpu", ranks=3)
+    assert result.status == 0, result
+    labels = [each["labels"] for each in result.measurements("bus_bandwidth", library="mpi")]
+    assert {each["operation"] for each in labels} == OPERATIONS
+    assert len({each["bytes"] for each in labels if each["operation"] == "all_reduce"}) >= 3
+
+
+@pytest.mark.parametrize("fault", ["flip,bit=0", "nan,site=sent,always"], ids=["once", "poisoning the group"])
+def test_wrong_data_is_traced_to_its_rank(run, fault):
+    result = run(*BRIEFLY, "--device", "cpu", "--inject", f"{fault},rank=2,check=collectives", ranks=4)
+    assert result.blamed() == {("collectives.wrong_data", (2,))}, result
+
+
+def test_one_rank_cannot_pass(run):
+    assert run(*BRIEFLY).outcome("collectives") == "skipped"
+
+
+def test_the_table_is_that_of_nccl_tests():
+    result = nccl("all_gather_perf", "-b", "8", "-e", "2K", "-f", "16", "-g", "1", "-d", "half")
+    assert result.status == 0, result
+    assert [row[:5] for row in rows(result)] == [
+        [size, count, "half", "none", "-1"] for size, count in [("0", "0"), ("128", "32"), ("2048", "512")]
+    ]
+    assert all(len(row) == 13 and row[8] == row[12] == "0" for row in rows(result))
+    assert "# Out of bounds values : 0 OK\n# Avg bus bandwidth    : " in result.stdout
+
+
+def test_every_type_and_reduction_is_verified():
+    result = nccl("reduce", "-b", "4K", "-e", "4K", "-n", "2", "-d", "all", "-o", "all", "-r", "1")
+    assert result.status == 0, result
+    assert len({(row[2], row[3]) for row in rows(result)}) == 50
+
+
+def test_the_table_shows_wrong_data_and_fails():
+    result = nccl("all_reduce", "-b", "1K", "-e", "2K", "-i", "1K", "--inject", "flip,rank=1,check=collectives")
+    assert result.status == 1, result
+    assert [row[8] for row in rows(result)] == ["1", "0"]
+    assert "# Out of bounds values : 1 FAILED" in result.stdout
+    assert "wrong element" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ("", "name an operation"),
+        ("gossip", "expected one of all_reduce"),
+        ("all_reduce -b 8X", "expected a size"),
+        ("all_reduce -e nan", "expected a size"),
+        ("all_reduce -b 1G", "is above --maxbytes"),
+        ("all_reduce -i 0", "never end"),
+        ("all_reduce -g 8", "one rank for each"),
+        ("all_reduce -e 1000G", "do not fit"),
+        ("broadcast -r 1", "there is no rank 1"),
+    ],
+)
+def test_bad_flags_are_refused(arguments, complaint):
+    result = nccl(*arguments.split(), ranks=0)
+    assert (result.status, result.stdout) == (2, ""), result
+    assert complaint in result.stderr
+
+
+@pytest.mark.gpu
+def test_ranks_that_share_a_gpu_use_nccl(run):
+    result = run(*BRIEFLY, "--share-gpus", ranks=4)
+    assert result.status == 0, result
+    assert {each["labels"]["operation"] for each in result.measurements("bus_bandwidth", library="nccl")} == OPERATIONS
