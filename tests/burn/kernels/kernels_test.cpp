@@ -1,0 +1,138 @@
+#include "burn/kernels/kernels.hpp"
+
+#include <set>
+
+#include "burn/kernels/exercise.hpp"
+#include "burn/kernels/probe.hpp"
+#include "tests/support/fixtures.hpp"
+
+namespace clusterstress {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+class Kernels : public DeviceTest {
+ protected:
+  KernelPlan plan() { return {.elements = std::size_t{1} << (device().is_gpu() ? 22 : 15), .seed = 7}; }
+
+  ProbeResult probe(Monitor& watcher) {
+    return device().is_gpu() ? probe_sms(device(), watcher, 3, Seconds(0.02))
+                             : probe_cores(Group::alone(watcher), host(), watcher, 3, Seconds(0.02));
+  }
+};
+ON_HOST_AND_GPU(Kernels);
+
+TEST_P(Kernels, GiveRightResultsAtAnySize) {
+  for (const KernelInfo& kernel : all_kernels) {
+    for (const std::size_t elements : {std::size_t{1} << 12, std::size_t{1} << 13, plan().elements}) {
+      const KernelResult result = measure_kernel(device(), monitor, kernel, {.elements = elements, .seed = elements});
+      EXPECT_EQ(result.mismatch.count, 0U) << kernel.name << ' ' << elements;
+      EXPECT_EQ(result.runs, 3);
+      EXPECT_GT(result.rate, 0);
+    }
+  }
+}
+
+TEST_P(Kernels, NoticeTheLowestBitAHighBitAndANan) {
+  for (const KernelInfo& kernel : all_kernels) {
+    for (const Damage damage : {Damage{.flip = 1}, Damage{.flip = 1ULL << 62}, Damage{.set = ~0ULL}}) {
+      DamagingMonitor drill(damage);
+      const KernelResult result = measure_kernel(device(), drill, kernel, plan());
+      // The FFT keeps a first result that is nearly right, and finds the next two different.
+      EXPECT_EQ(result.wrong_runs, kernel.kernel == Kernel::fft && damage.flip == 1 ? 2 : 1) << kernel.name;
+      EXPECT_TRUE(damage.flip != 1 || result.mismatch.flipped_bits() == 1) << kernel.name;
+    }
+  }
+}
+
+TEST(HostKernels, RefuseAResultThatWasNeverWritten) {
+  HostDevice host("test CPU", {}, GiB);
+  const auto queue = host.make_queue();
+  Monitor monitor;
+  for (const KernelInfo& kernel : all_kernels) {
+    const Exercise exercise = make_host_exercise({host, *queue, monitor}, kernel.kernel, {.elements = 4096, .seed = 1});
+    EXPECT_GE(exercise.verify().count, exercise.output.size_bytes() / 8) << kernel.name;
+  }
+}
+
+TEST_P(Kernels, ProbeEveryPlaceAndNameTheOneThatDisagrees) {
+  const ProbeResult healthy = probe(monitor);
+  EXPECT_GT(healthy.places, 0);
+  EXPECT_EQ(healthy.places_probed, healthy.places);
+  EXPECT_TRUE(healthy.dissents.empty());
+
+  DamagingMonitor drill({.flip = 1});
+  const std::vector<Dissent> dissents = probe(drill).dissents;
+  ASSERT_EQ(dissents.size(), 1U);
+  EXPECT_TRUE(dissents[0].outvoted);
+  EXPECT_EQ(dissents[0].mismatch.count, 1U);
+  EXPECT_TRUE(device().is_gpu() || dissents[0].place == host().cores().front());
+}
+
+// Two ballots to a place, which differ in the second unit.
+Lines dissents_among(const std::vector<std::uint64_t>& answers) {
+  std::vector<Ballot> ballots;
+  ballots.reserve(answers.size());
+  for (const std::uint64_t answer : answers)
+    ballots.push_back({0, static_cast<int>(ballots.size() / 2), {1, answer, 1, 1}});
+  std::set<std::string> lines;
+  for (const Dissent& dissent : count_votes(ballots)) {
+    EXPECT_EQ(dissent.unit, 1U);
+    lines.insert((dissent.outvoted ? "outvoted " : "tied ") + std::to_string(dissent.place));
+  }
+  return {lines.begin(), lines.end()};
+}
+
+TEST(Votes, NameAPlaceOnlyOnEvidence) {
+  EXPECT_EQ(dissents_among({5, 5, 5, 5}), Lines{});
+  EXPECT_EQ(dissents_among({5, 5, 4, 4, 5, 5}), Lines{"outvoted 1"});
+  EXPECT_EQ(dissents_among({5, 5, 3, 4}), Lines{"outvoted 1"});
+  EXPECT_EQ(dissents_among({5, 4}), Lines{"outvoted 0"});
+  EXPECT_EQ(dissents_among({5, 5, 4, 4}), (Lines{"tied 0", "tied 1"}));
+}
+
+// Rank 1 runs the first `slow_kernels` at 40%.
+Lines verdict_on_rates(int slow_kernels, bool with_gpus, int gpu_sharers = 1) {
+  Evidence evidence = make_cluster(3, 1, with_gpus);
+  RankInfo second = evidence.rank(1);
+  second.gpu_sharers = gpu_sharers;
+  evidence.add(Fact{origin_of(evidence, 1, "placement"), "rank", to_fields(second)});
+  for (int rank = 0; rank < 3; ++rank) {
+    for (const KernelInfo& kernel : all_kernels) {
+      const bool slow = rank == 1 && static_cast<int>(kernel.kernel) < slow_kernels;
+      evidence.add(Measurement{origin_of(evidence, rank, "kernels"),
+                               "kernel_rate",
+                               slow ? 40.0 : 100.0 + rank,
+                               "GB/s",
+                               {{"kernel", kernel.name}, {"device", with_gpus ? "gpu" : "cpu"}}});
+    }
+  }
+  return summarise(findings_of(kernels_judge(), evidence).raised);
+}
+
+TEST(KernelsJudge, FailsOnlyAGpuThatIsSlowAgainAndAgain) {
+  EXPECT_EQ(verdict_on_rates(0, true), Lines{});
+  EXPECT_EQ(verdict_on_rates(1, true), Lines{"kernels.slow_kernel node2 GPU 0000:01:00.0"});
+  EXPECT_EQ(verdict_on_rates(6, true), Lines{"kernels.slow_gpu node2 GPU 0000:01:00.0"});
+  EXPECT_EQ(verdict_on_rates(6, true, 2), Lines{});
+  EXPECT_EQ(verdict_on_rates(6, false), Lines{"kernels.slow_kernel node2 CPUs 0"});
+}
+
+TEST(KernelsJudge, NamesTheSmOrTheCore) {
+  Evidence evidence = make_cluster(3, 1, true);
+  const auto dissent = [&](int rank, const char* device, bool outvoted) {
+    evidence.add(Fact{origin_of(evidence, rank, "kernels"),
+                      "probe_dissent",
+                      {{"device", device}, {"place", 77}, {"unit", "integer"}, {"outvoted", outvoted}, {"count", 2}}});
+  };
+  dissent(0, "gpu", true);
+  dissent(1, "cpu", true);
+  dissent(2, "cpu", false);
+  const std::vector<Finding> findings = findings_of(kernels_judge(), evidence).raised;
+  ASSERT_EQ(summarise(findings), (Lines{"kernels.bad_sm node1 GPU 0000:01:00.0", "kernels.bad_core node2 CPUs 0",
+                                        "kernels.no_majority node3"}));
+  EXPECT_TRUE(findings[0].message.starts_with("SM 77 gave 2 wrong answers in the integer probe"));
+}
+
+}  // namespace
+}  // namespace clusterstress
