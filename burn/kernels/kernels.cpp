@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/build.hpp"
 #include "burn/kernels/exercise.hpp"
 
 namespace clusterstress {

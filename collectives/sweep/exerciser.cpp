@@ -76,6 +76,7 @@ void Exerciser::prepare(const Communicator& link, const Trial& trial) {
   // A single planted fault falls on a result, where it has one witness. A lasting one goes on to poison the group.
   if (has_verified_) offer_to_drill(monitor_, "sent", *queue_, ends.in);
   queue_->finish(monitor_);
+  monitor_.progress();
 }
 
 Communicator::Pending Exerciser::start(Communicator& link, const Trial& trial) {

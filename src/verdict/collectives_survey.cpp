@@ -19,7 +19,8 @@ constexpr double retest_share_of_time = 0.05;
 // What a stage builds its groups from, and can blame: a node's ranks, or one of them.
 struct Unit {
   Ranks ranks;
-  std::string kind;
+  std::string kind;  // Groups of the same kinds should run alike.
+  std::string pool;  // A retest pairs units of one pool.
 };
 
 // Indices of units.
@@ -53,7 +54,7 @@ class Survey {
       : roster_(roster), margin_percent_(margin_percent), testbed_(testbed) {
     std::map<std::string, Ranks, bool (*)(std::string_view, std::string_view)> by_host(natural_less);
     for (const int rank : members) by_host[roster[rank].host].push_back(rank);
-    for (const auto& [host, ranks] : by_host) nodes_.push_back({ranks, kind_of_node(ranks)});
+    for (const auto& [host, ranks] : by_host) nodes_.push_back({ranks, kind_of_node(ranks), kind_of_node(ranks)});
   }
 
   SurveyResult run() {
@@ -150,7 +151,7 @@ class Survey {
       const Ranks& node = nodes_[teams[i].front()].ranks;
       if (screened[i].showing.wrong) {
         corrupting.insert(roster_[node.front()].host);
-        for (const int rank : node) ranks.push_back({{rank}, ""});
+        for (const int rank : node) ranks.push_back({{rank}});
         parties.resize(ranks.size(), {roster_[node.front()].host, true});
       } else if (screened[i].slow) {
         slow.push_back({round.stage, node, false, screened[i].showing.rate, screened[i].expected_rate});
@@ -175,7 +176,7 @@ class Survey {
   // Pairs cannot be split further, so here every node starts as a suspect.
   void test_pairs() {
     std::vector<Party> parties;
-    for (const Unit& node : nodes_) parties.push_back({node.kind, true});
+    for (const Unit& node : nodes_) parties.push_back({node.pool, true});
     for (const Doubt& doubt : inquire({.stage = "pair", .share_of_time = 0.1}, nodes_, parties).doubts) {
       const Ranks ranks = ranks_of({doubt.pair.first, doubt.pair.second}, nodes_);
       result_.slow_groups.push_back({"pair", ranks, doubt.rate, doubt.expected_rate});
@@ -185,21 +186,22 @@ class Survey {
 
   // A rail is the same GPU of each node, or on CPUs the first rank beside the same port.
   void test_rails() {
-    std::map<std::string, Ranks> rails;
+    std::map<std::string, std::vector<Unit>> rails;
     for (const Unit& node : nodes_) {
       std::set<std::string> taken;
       for (const int rank : node.ranks) {
         const RankInfo& member = roster_[rank];
         if (node.ranks.size() == 1 || (!member.gpu && member.ports.empty())) continue;
-        const std::string rail = member.gpu ? std::to_string(member.local_rank) : member.ports.front();
-        if (taken.insert(rail).second) rails[node.kind + ' ' + rail].push_back(rank);
+        const std::string rail =
+            node.kind + ' ' + (member.gpu ? std::to_string(member.local_rank) : member.ports.front());
+        if (taken.insert(rail).second) rails[rail].push_back({{rank}, node.kind, rail});
       }
     }
     std::vector<Unit> units;
     std::vector<Team> teams;
-    for (const auto& [rail, ranks] : rails) {
-      for (const int rank : ranks) units.push_back({{rank}, rail});
-      add_teams(units.size() - ranks.size(), units.size(), nodes_on_a_rail, teams);
+    for (const auto& [rail, members] : rails) {
+      units.insert(units.end(), members.begin(), members.end());
+      add_teams(units.size() - members.size(), units.size(), nodes_on_a_rail, teams);
     }
     test_teams({.stage = "rail", .share_of_time = 0.1}, units, teams);
   }
@@ -218,7 +220,7 @@ class Survey {
   void test_teams(const Round& round, const std::vector<Unit>& units, const std::vector<Team>& teams) {
     const std::vector<Screened> screened = screen(round, units, teams);
     std::vector<Party> parties;
-    for (const Unit& unit : units) parties.push_back({unit.kind, false});
+    for (const Unit& unit : units) parties.push_back({unit.pool, false});
     for (std::size_t i = 0; i < teams.size(); ++i) {
       for (const std::size_t unit : teams[i]) parties[unit].suspect = screened[i].slow || screened[i].showing.wrong;
     }
