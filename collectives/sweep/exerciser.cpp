@@ -50,8 +50,8 @@ Exerciser::Exerciser(Device& device, Monitor& monitor, std::size_t largest_bytes
       tally_(device.allocate(sizeof(Tally))),
       queue_(device.make_queue(Priority::high)) {}
 
-Exerciser::Ends Exerciser::ends_of(const Communicator& link, const Trial& trial) const {
-  const Layout layout = layout_of(trial, link.size());
+Exerciser::Ends Exerciser::ends_of(const Communicator& link, const CollectiveTrial& trial) const {
+  const TrialLayout layout = layout_of(trial, link.size());
   if (layout.size_bytes() > out_.size_bytes()) throw std::logic_error("a trial is larger than its buffers");
   if (!trial.in_place) return {in_.bytes().first(layout.in_bytes), out_.bytes().first(layout.out_bytes)};
   const auto within = [&](std::size_t size_bytes) {
@@ -60,7 +60,7 @@ Exerciser::Ends Exerciser::ends_of(const Communicator& link, const Trial& trial)
   return {within(layout.in_bytes), within(layout.out_bytes)};
 }
 
-void Exerciser::prepare(const Communicator& link, const Trial& trial) {
+void Exerciser::prepare(const Communicator& link, const CollectiveTrial& trial) {
   const Working working(monitor_, "the writing of a collective's input");
   const Ends ends = ends_of(link, trial);
   queue_->fill(ends.out, 0xA5);
@@ -68,7 +68,7 @@ void Exerciser::prepare(const Communicator& link, const Trial& trial) {
     if constexpr (built_with_cuda) write_payload_on_gpu(*queue_, trial, link, ends.in);
   } else {
     visit_element_type(trial.type, [&]<class T>(T /*zero*/) {
-      const Payload<T> payload(trial, link.rank(), link.size());
+      const TrialPayload<T> payload(trial, link.rank(), link.size());
       auto* const in = reinterpret_cast<BitsOf<T>*>(ends.in.data());
       for_each_element(ends.in.size() / sizeof(T), monitor_, [&](std::size_t i) { in[i] = payload.input(i); });
     });
@@ -79,7 +79,7 @@ void Exerciser::prepare(const Communicator& link, const Trial& trial) {
   monitor_.progress();
 }
 
-Communicator::Pending Exerciser::start(Communicator& link, const Trial& trial) {
+Communicator::Pending Exerciser::start(Communicator& link, const CollectiveTrial& trial) {
   const auto [in, out] = ends_of(link, trial);
   const int peers = layout_of(trial, link.size()).peers;
   switch (trial.operation) {
@@ -96,7 +96,7 @@ Communicator::Pending Exerciser::start(Communicator& link, const Trial& trial) {
   }
 }
 
-Seconds Exerciser::run(Communicator& link, const Trial& trial, int times) {
+Seconds Exerciser::run(Communicator& link, const CollectiveTrial& trial, int times) {
   const Waiting waiting(monitor_, "a collective");
   const Stopwatch clock;
   std::deque<Communicator::Pending> under_way;
@@ -112,7 +112,7 @@ Seconds Exerciser::run(Communicator& link, const Trial& trial, int times) {
   return clock.elapsed() / times;
 }
 
-Mismatch Exerciser::verify(const Communicator& link, const Trial& trial) {
+Mismatch Exerciser::verify(const Communicator& link, const CollectiveTrial& trial) {
   if (trial.operation == Operation::reduce && link.rank() != trial.root) return {};
   const Working working(monitor_, "the check of a collective's result");
   const Bytes out = ends_of(link, trial).out;
@@ -122,7 +122,7 @@ Mismatch Exerciser::verify(const Communicator& link, const Trial& trial) {
 
   Mismatch mismatch;
   visit_element_type(trial.type, [&]<class T>(T /*zero*/) {
-    const Payload<T> payload(trial, link.rank(), link.size());
+    const TrialPayload<T> payload(trial, link.rank(), link.size());
     const auto* const actual = reinterpret_cast<const BitsOf<T>*>(out.data());
     for_each_element(out.size() / sizeof(T), monitor_, [&](std::size_t i) {
       if (!payload.accepts(i, actual[i])) mismatch += {1, i, payload.output(i), actual[i]};
@@ -131,7 +131,7 @@ Mismatch Exerciser::verify(const Communicator& link, const Trial& trial) {
   return mismatch;
 }
 
-Mismatch Exerciser::verify_on_gpu(const Communicator& link, const Trial& trial, ConstBytes out) {
+Mismatch Exerciser::verify_on_gpu(const Communicator& link, const CollectiveTrial& trial, ConstBytes out) {
   const auto fetch = [this](void* to, const void* from, std::size_t size_bytes) {
     queue_->finish(monitor_);
     queue_->copy(to, from, size_bytes);
@@ -145,7 +145,7 @@ Mismatch Exerciser::verify_on_gpu(const Communicator& link, const Trial& trial, 
 
   Mismatch mismatch{.count = tally[0], .position = ~tally[1]};
   visit_element_type(trial.type, [&]<class T>(T /*zero*/) {
-    mismatch.expected = Payload<T>(trial, link.rank(), link.size()).output(mismatch.position);
+    mismatch.expected = TrialPayload<T>(trial, link.rank(), link.size()).output(mismatch.position);
     fetch(&mismatch.actual, &out[mismatch.position * sizeof(T)], sizeof(T));
   });
   return mismatch;

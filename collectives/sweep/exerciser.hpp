@@ -13,11 +13,11 @@ class Exerciser {
   Exerciser(Device& device, Monitor& monitor, std::size_t largest_bytes);
 
   // Writes this member's input. What the output held before is wrong for the trial.
-  void prepare(const Communicator& link, const Trial& trial);
+  void prepare(const Communicator& link, const CollectiveTrial& trial);
   // Collective. Runs the operation `times` in a row, and gives this member's time for one.
-  Seconds run(Communicator& link, const Trial& trial, int times = 1);
+  Seconds run(Communicator& link, const CollectiveTrial& trial, int times = 1);
   // Checks the last result. In place, that is right only after a single run. Positions count elements.
-  Mismatch verify(const Communicator& link, const Trial& trial);
+  Mismatch verify(const Communicator& link, const CollectiveTrial& trial);
 
  private:
   struct Ends {
@@ -25,9 +25,9 @@ class Exerciser {
     Bytes out;
   };
 
-  Ends ends_of(const Communicator& link, const Trial& trial) const;
-  Communicator::Pending start(Communicator& link, const Trial& trial);
-  Mismatch verify_on_gpu(const Communicator& link, const Trial& trial, ConstBytes out);
+  Ends ends_of(const Communicator& link, const CollectiveTrial& trial) const;
+  Communicator::Pending start(Communicator& link, const CollectiveTrial& trial);
+  Mismatch verify_on_gpu(const Communicator& link, const CollectiveTrial& trial, ConstBytes out);
 
   Monitor& monitor_;
   bool on_gpu_;
@@ -61,7 +61,7 @@ class VerifiedAllReduce {
 
  private:
   Exerciser exerciser_;
-  Trial trial_;
+  CollectiveTrial trial_;
 };
 
 }  // namespace clusterstress

@@ -26,11 +26,11 @@ HOST_AND_DEVICE constexpr int peer_distance(std::size_t block, int peers, int ra
 // What one member sends in a trial, and what it must receive. Any element of either takes a few steps to compute,
 // however many ranks there are, and no result depends on the order in which a library reduces.
 template <class T>
-class Payload {
+class TrialPayload {
  public:
   using Bits = BitsOf<T>;
 
-  Payload(const Trial& trial, int rank, int ranks)
+  TrialPayload(const CollectiveTrial& trial, int rank, int ranks)
       : operation_(trial.operation),
         how_(trial.how),
         seed_(random_word(trial.seed, 0)),

@@ -13,12 +13,12 @@ unsigned grid_for(std::size_t count) { return static_cast<unsigned>(std::min<std
 __device__ std::size_t first_element() { return std::size_t{blockIdx.x} * threads + threadIdx.x; }
 
 template <class T>
-__global__ void write_payload(Payload<T> payload, BitsOf<T>* in, std::size_t count) {
+__global__ void write_payload(TrialPayload<T> payload, BitsOf<T>* in, std::size_t count) {
   for (std::size_t i = first_element(); i < count; i += gridDim.x * threads) in[i] = payload.input(i);
 }
 
 template <class T>
-__global__ void compare_payload(Payload<T> payload, const BitsOf<T>* out, std::size_t count,
+__global__ void compare_payload(TrialPayload<T> payload, const BitsOf<T>* out, std::size_t count,
                                 unsigned long long* tally) {
   unsigned long long wrong = 0;
   for (std::size_t i = first_element(); i < count; i += gridDim.x * threads) {
@@ -29,21 +29,21 @@ __global__ void compare_payload(Payload<T> payload, const BitsOf<T>* out, std::s
 
 }  // namespace
 
-void write_payload_on_gpu(Queue& queue, const Trial& trial, const Communicator& link, Bytes in) {
+void write_payload_on_gpu(Queue& queue, const CollectiveTrial& trial, const Communicator& link, Bytes in) {
   visit_element_type(trial.type, [&]<class T>(T /*zero*/) {
     const std::size_t count = in.size() / sizeof(T);
-    write_payload<<<grid_for(count), threads, 0, stream_of(queue)>>>(Payload<T>(trial, link.rank(), link.size()),
+    write_payload<<<grid_for(count), threads, 0, stream_of(queue)>>>(TrialPayload<T>(trial, link.rank(), link.size()),
                                                                      reinterpret_cast<BitsOf<T>*>(in.data()), count);
   });
   check_launch("write_payload");
 }
 
-void compare_payload_on_gpu(Queue& queue, const Trial& trial, const Communicator& link, ConstBytes out,
+void compare_payload_on_gpu(Queue& queue, const CollectiveTrial& trial, const Communicator& link, ConstBytes out,
                             std::uint64_t* tally) {
   visit_element_type(trial.type, [&]<class T>(T /*zero*/) {
     const std::size_t count = out.size() / sizeof(T);
     compare_payload<<<grid_for(count), threads, 0, stream_of(queue)>>>(
-        Payload<T>(trial, link.rank(), link.size()), reinterpret_cast<const BitsOf<T>*>(out.data()), count,
+        TrialPayload<T>(trial, link.rank(), link.size()), reinterpret_cast<const BitsOf<T>*>(out.data()), count,
         reinterpret_cast<unsigned long long*>(tally));
   });
   check_launch("compare_payload");

@@ -16,7 +16,7 @@ class Sweeper {
   Sweeper(const Group& group, Communicator& link, Exerciser& exerciser, const SweepPlan& plan)
       : group_(group), link_(link), exerciser_(exerciser), plan_(plan), trial_(plan.largest) {}
 
-  Sweep run() {
+  SweepResult run() {
     for (int smaller_by = plan_.sizes - 1; smaller_by >= 0 && !sweep_.corruption; --smaller_by) {
       trial_.size_bytes = plan_.largest.size_bytes >> (growth_bits * smaller_by);
       const std::size_t size_bytes = layout_of(trial_, group_.size()).size_bytes();
@@ -58,18 +58,18 @@ class Sweeper {
   Communicator& link_;
   Exerciser& exerciser_;
   const SweepPlan& plan_;
-  Trial trial_;
-  Sweep sweep_;
+  CollectiveTrial trial_;
+  SweepResult sweep_;
   Stopwatch clock_;
 };
 
 }  // namespace
 
-Sweep run_sweep(const Group& group, Communicator& link, Exerciser& exerciser, const SweepPlan& plan) {
+SweepResult run_sweep(const Group& group, Communicator& link, Exerciser& exerciser, const SweepPlan& plan) {
   return Sweeper(group, link, exerciser, plan).run();
 }
 
-std::optional<Corruption> find_corruption(const Group& group, const Trial& trial, const Mismatch& mine) {
+std::optional<Corruption> find_corruption(const Group& group, const CollectiveTrial& trial, const Mismatch& mine) {
   const auto witnesses = static_cast<int>(group.sum(mine ? 1 : 0));
   if (witnesses == 0) return std::nullopt;
   const auto first = static_cast<int>(group.min(mine ? group.rank() : group.size()));

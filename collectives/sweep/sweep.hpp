@@ -7,7 +7,7 @@
 namespace clusterstress {
 
 struct SweepPlan {
-  Trial largest;
+  CollectiveTrial largest;
   int sizes = 1;              // Each an eighth of the next.
   Seconds longest_operation;  // Once an operation takes this long, no larger size is tried.
   Seconds time;               // What the sizes leave of it goes to repeating the last.
@@ -27,16 +27,16 @@ struct Corruption {
   Mismatch mismatch;      // This member's own.
 };
 
-struct Sweep {
+struct SweepResult {
   std::vector<SweepPoint> points;  // At least one, smallest first.
   std::optional<Corruption> corruption;
 };
 
 // Collective. Times an operation over growing sizes, in batches whose last results are verified. `link` joins the
 // members of `group`, and all of them return the same points.
-Sweep run_sweep(const Group& group, Communicator& link, Exerciser& exerciser, const SweepPlan& plan);
+SweepResult run_sweep(const Group& group, Communicator& link, Exerciser& exerciser, const SweepPlan& plan);
 
 // Collective. Gathers what the members saw of one trial.
-std::optional<Corruption> find_corruption(const Group& group, const Trial& trial, const Mismatch& mine);
+std::optional<Corruption> find_corruption(const Group& group, const CollectiveTrial& trial, const Mismatch& mine);
 
 }  // namespace clusterstress

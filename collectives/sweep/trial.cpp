@@ -6,7 +6,7 @@
 
 namespace clusterstress {
 
-Layout layout_of(const Trial& trial, int ranks) {
+TrialLayout layout_of(const CollectiveTrial& trial, int ranks) {
   constexpr std::size_t block_alignment_bytes = 16;
   const int peers = trial.operation == Operation::all_to_all ? std::min(ranks, trial.most_peers) : ranks;
   const std::size_t block = trial.size_bytes / peers / block_alignment_bytes * block_alignment_bytes;
@@ -19,12 +19,12 @@ Layout layout_of(const Trial& trial, int ranks) {
   }
 }
 
-double algorithm_bandwidth(const Trial& trial, int ranks, Seconds time) {
+double algorithm_bandwidth(const CollectiveTrial& trial, int ranks, Seconds time) {
   const std::size_t size_bytes = layout_of(trial, ranks).size_bytes();
   return size_bytes == 0 ? 0 : billions_per_second(static_cast<double>(size_bytes), time);
 }
 
-double bus_bandwidth(const Trial& trial, int ranks, Seconds time) {
+double bus_bandwidth(const CollectiveTrial& trial, int ranks, Seconds time) {
   const double rate = algorithm_bandwidth(trial, ranks, time);
   const int peers = layout_of(trial, ranks).peers;
   switch (trial.operation) {

@@ -32,7 +32,7 @@ constexpr bool shares_its_result(Operation operation) {
 }
 
 // One operation on test data. All members give the same.
-struct Trial {
+struct CollectiveTrial {
   Operation operation = Operation::all_reduce;
   std::size_t size_bytes = 0;  // Of the larger buffer. Rounded down as nccl-tests does, perhaps to nothing.
   ElementType type = ElementType::fp32;
@@ -46,7 +46,7 @@ struct Trial {
 };
 
 // A trial's buffers on each member. Each is one block, or one for each peer.
-struct Layout {
+struct TrialLayout {
   std::size_t block_bytes = 0;
   std::size_t in_bytes = 0;
   std::size_t out_bytes = 0;
@@ -55,10 +55,10 @@ struct Layout {
   std::size_t size_bytes() const { return in_bytes > out_bytes ? in_bytes : out_bytes; }
 };
 
-Layout layout_of(const Trial& trial, int ranks);
+TrialLayout layout_of(const CollectiveTrial& trial, int ranks);
 
 // In GB/s, by nccl-tests' formulas. Bus bandwidth is the rate of the slowest link, whatever the number of ranks.
-double algorithm_bandwidth(const Trial& trial, int ranks, Seconds time);
-double bus_bandwidth(const Trial& trial, int ranks, Seconds time);
+double algorithm_bandwidth(const CollectiveTrial& trial, int ranks, Seconds time);
+double bus_bandwidth(const CollectiveTrial& trial, int ranks, Seconds time);
 
 }  // namespace clusterstress

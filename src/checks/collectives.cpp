@@ -37,7 +37,7 @@ class Cluster final : public Testbed {
 
   bool has_time() override { return group_.all(clock_.elapsed() < context_.budget * 1.5); }
 
-  std::vector<Showing> run(const Round& round) override {
+  std::vector<Showing> run(const SurveyRound& round) override {
     const Stopwatch clock;
     ++rounds_;
     const auto holds_me = [&](const Ranks& ranks) { return std::ranges::count(ranks, group_.world_rank()) != 0; };
@@ -57,7 +57,7 @@ class Cluster final : public Testbed {
   }
 
  private:
-  Showing exercise(const Round& round, const Ranks& ranks, const Group& team, const Stopwatch& clock) {
+  Showing exercise(const SurveyRound& round, const Ranks& ranks, const Group& team, const Stopwatch& clock) {
     const Station& station = context_.station;
     const bool timed = std::ranges::all_of(ranks, [&](int rank) { return is_timed(station.roster[rank]); });
     const auto link = make_communicator(team, station.device(), context_.options.share_gpus);
@@ -68,7 +68,7 @@ class Cluster final : public Testbed {
     for (std::size_t done = 0; done < operations && !showing.wrong; ++done) {
       const Seconds left(team.min((context_.budget * round.share_of_time - clock.elapsed()).count()));
       const SweepPlan plan = plan_for(round, swept_operations[done], left / (operations - done), timed);
-      const Sweep sweep = run_sweep(team, *link, exerciser_, plan);
+      const SweepResult sweep = run_sweep(team, *link, exerciser_, plan);
       if (done == 0 && timed) showing.rate = sweep.points.back().bus_bandwidth;
       for (const SweepPoint& point : std::span(sweep.points).last(round.every_size ? sweep.points.size() : 1)) {
         if (!round.is_retest) recorder.measure(plan.largest, point);
@@ -80,7 +80,7 @@ class Cluster final : public Testbed {
     return showing;
   }
 
-  SweepPlan plan_for(const Round& round, Operation operation, Seconds time, bool timed) const {
+  SweepPlan plan_for(const SurveyRound& round, Operation operation, Seconds time, bool timed) const {
     // The smaller sizes also keep a slow network from meeting the largest unannounced.
     const int sizes = round.every_size ? static_cast<int>(std::bit_width(size_bytes_ / 8) + 2) / 3 : timed ? 3 : 1;
     return {

@@ -19,7 +19,7 @@ GroupRecorder::GroupRecorder(const CheckContext& context, std::string_view stage
                              std::string_view library)
     : context_(context), ranks_(ranks), labels_{{"library", library}, {"group", stage}, {"ranks", ranks.size()}} {}
 
-void GroupRecorder::measure(const Trial& trial, const SweepPoint& point) const {
+void GroupRecorder::measure(const CollectiveTrial& trial, const SweepPoint& point) const {
   if (context_.station.me.rank != ranks_.front()) return;
   Fields labels{{"operation", name_of(trial.operation)}, {"bytes", point.size_bytes}};
   if (labels_.text("library") == "nccl" && labels_.text("group") != "node" && nccl_network().known()) {
@@ -28,7 +28,7 @@ void GroupRecorder::measure(const Trial& trial, const SweepPoint& point) const {
   context_.recorder.measure("bus_bandwidth", point.bus_bandwidth, "GB/s", labels.set(labels_));
 }
 
-void GroupRecorder::note(const Trial& trial, const Corruption& corruption) const {
+void GroupRecorder::note(const CollectiveTrial& trial, const Corruption& corruption) const {
   if (context_.station.me.rank != ranks_[corruption.first_witness]) return;
   Fields fields{{"operation", name_of(trial.operation)},
                 {"bytes", corruption.size_bytes},

@@ -15,8 +15,8 @@ class GroupRecorder {
   // `ranks` are the members' world ranks, in the group's order.
   GroupRecorder(const CheckContext& context, std::string_view stage, const Ranks& ranks, std::string_view library);
 
-  void measure(const Trial& trial, const SweepPoint& point) const;
-  void note(const Trial& trial, const Corruption& corruption) const;
+  void measure(const CollectiveTrial& trial, const SweepPoint& point) const;
+  void note(const CollectiveTrial& trial, const Corruption& corruption) const;
 
  private:
   const CheckContext& context_;

@@ -85,8 +85,8 @@ class TablePrinter {
     print(fmt::format("# {:>10}  {:>12}{:26}{}", "(B)", "(elements)", "", columns("(us)", "(GB/s)", "(GB/s)", "")));
   }
 
-  void print_row(const Trial& trial) {
-    const Layout layout = layout_of(trial, group_.size());
+  void print_row(const CollectiveTrial& trial) {
+    const TrialLayout layout = layout_of(trial, group_.size());
     std::string row =
         fmt::format("{:12}  {:12}  {:>8}  {:>6}  {:6}", layout.size_bytes(),
                     layout.block_bytes / element_bytes(trial.type), type_names[static_cast<int>(trial.type)],
@@ -99,7 +99,7 @@ class TablePrinter {
   }
 
   // Half a row. An operation with no in-place form is run again as it is, and its count shows as N/A.
-  std::string measure(Trial trial, bool in_place) {
+  std::string measure(CollectiveTrial trial, bool in_place) {
     trial.in_place = in_place && works_in_place(trial.operation);
     prepare(trial);
     exerciser_.run(*link_, trial, table_.warm_ups + 1);
@@ -117,7 +117,7 @@ class TablePrinter {
                        is_checked ? std::to_string(count_wrong(trial)) : "N/A");
   }
 
-  void prepare(Trial& trial) {
+  void prepare(CollectiveTrial& trial) {
     trial.seed = context_.seed + ++preparations_;
     exerciser_.prepare(*link_, trial);
   }
@@ -131,7 +131,7 @@ class TablePrinter {
     }
   }
 
-  std::uint64_t count_wrong(Trial trial) {
+  std::uint64_t count_wrong(CollectiveTrial trial) {
     for (int check = 0; check < table_.checks; ++check) {
       prepare(trial);
       exerciser_.run(*link_, trial);

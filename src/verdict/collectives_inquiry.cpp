@@ -28,13 +28,13 @@ class Inquiry {
     for (std::size_t party = 0; party < parties.size(); ++party) pools_[parties[party].pool].members.push_back(party);
   }
 
-  std::vector<Pair> plan(int round) const {
-    std::vector<Pair> pairs;
+  std::vector<PartyPair> plan(int round) const {
+    std::vector<PartyPair> pairs;
     for (const auto& [name, pool] : pools_) plan_pool(pool.members, round, pairs);
     return pairs;
   }
 
-  void hear(const std::vector<Pair>& pairs, const std::vector<Showing>& showings) {
+  void hear(const std::vector<PartyPair>& pairs, const std::vector<Showing>& showings) {
     for (std::size_t i = 0; i < pairs.size(); ++i) {
       meetings_[pairs[i].first].push_back({pairs[i].second, showings[i]});
       meetings_[pairs[i].second].push_back({pairs[i].first, showings[i]});
@@ -104,14 +104,14 @@ class Inquiry {
     return free.extract(takes_after ? *after : *before).value();
   }
 
-  void pair_up(std::set<std::size_t>& free, std::size_t most_pairs, std::vector<Pair>& pairs) const {
+  void pair_up(std::set<std::size_t>& free, std::size_t most_pairs, std::vector<PartyPair>& pairs) const {
     for (std::size_t made = 0; made < most_pairs && free.size() > 1; ++made) {
       const std::size_t party = free.extract(free.begin()).value();
       if (const auto partner = take_partner(party, free)) pairs.push_back({party, *partner});
     }
   }
 
-  void plan_pool(const Parties& members, int round, std::vector<Pair>& pairs) const {
+  void plan_pool(const Parties& members, int round, std::vector<PartyPair>& pairs) const {
     if (std::ranges::none_of(members, [&](std::size_t party) { return parties_[party].suspect; })) return;
     // Any two pairs of three share a member, so only all three pairs show what a healthy one does.
     if (members.size() == 3) {
@@ -156,7 +156,7 @@ class Inquiry {
 InquiryResult hold_inquiry(const std::vector<Party>& parties, double margin_percent, const RunPairs& run) {
   Inquiry inquiry(parties, margin_percent);
   for (int round = 0; round < most_rounds; ++round) {
-    const std::vector<Pair> pairs = inquiry.plan(round);
+    const std::vector<PartyPair> pairs = inquiry.plan(round);
     if (pairs.empty()) break;
     inquiry.hear(pairs, run(pairs));
   }

@@ -18,7 +18,7 @@ struct Party {
   bool suspect = false;  // The others have just done well.
 };
 
-struct Pair {
+struct PartyPair {
   std::size_t first = 0;
   std::size_t second = 0;
 };
@@ -33,7 +33,7 @@ struct Conviction {
 
 // The last slow pair of a party that was never cleared, but had too few good partners to be convicted.
 struct Doubt {
-  Pair pair;
+  PartyPair pair;
   double rate = 0;
   double expected_rate = 0;
 };
@@ -44,7 +44,7 @@ struct InquiryResult {
 };
 
 // Runs disjoint pairs, all at once.
-using RunPairs = std::function<std::vector<Showing>(const std::vector<Pair>&)>;
+using RunPairs = std::function<std::vector<Showing>(const std::vector<PartyPair>&)>;
 
 // Splits the suspects into pairs of neighbours, and then gives each member of a bad pair partners that did well. One
 // that fails with two such partners, and does well with none, is convicted. It takes at most four rounds, however many

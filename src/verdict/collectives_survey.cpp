@@ -90,7 +90,7 @@ class Survey {
     return teams;
   }
 
-  std::vector<Screened> screen(Round round, const std::vector<Unit>& units, const std::vector<Team>& teams) {
+  std::vector<Screened> screen(SurveyRound round, const std::vector<Unit>& units, const std::vector<Team>& teams) {
     if (teams.empty()) return {};
     for (const Team& team : teams) round.groups.push_back(ranks_of(team, units));
     const std::vector<Showing> showings = testbed_.run(round);
@@ -109,10 +109,10 @@ class Survey {
   bool is_slow(double rate, double expected) const { return rate > 0 && falls_short(rate, expected, margin_percent_); }
 
   // `first` says how the first round is run. Pairs of ranks within a node differ by their paths, so are not timed.
-  InquiryResult inquire(Round first, const std::vector<Unit>& units, const std::vector<Party>& parties) {
-    InquiryResult result = hold_inquiry(parties, margin_percent_, [&](const std::vector<Pair>& pairs) {
-      Round round = first;
-      for (const Pair& pair : pairs) round.groups.push_back(ranks_of({pair.first, pair.second}, units));
+  InquiryResult inquire(SurveyRound first, const std::vector<Unit>& units, const std::vector<Party>& parties) {
+    InquiryResult result = hold_inquiry(parties, margin_percent_, [&](const std::vector<PartyPair>& pairs) {
+      SurveyRound round = first;
+      for (const PartyPair& pair : pairs) round.groups.push_back(ranks_of({pair.first, pair.second}, units));
       first = retest_of(first);
       std::vector<Showing> showings = testbed_.run(round);
       for (Showing& showing : showings) showing.rate = round.stage == "node" ? 0 : showing.rate;
@@ -124,7 +124,7 @@ class Survey {
     return result;
   }
 
-  static Round retest_of(const Round& round) {
+  static SurveyRound retest_of(const SurveyRound& round) {
     return {.stage = round.stage,
             .share_of_time = retest_share_of_time,
             .every_operation = round.every_operation,
@@ -136,7 +136,7 @@ class Survey {
     std::erase_if(nodes_, [&](const Unit& node) { return hosts.contains(roster_[node.ranks.front()].host); });
   }
 
-  void test_nodes(const Round& round) {
+  void test_nodes(const SurveyRound& round) {
     std::vector<Team> teams;
     for (std::size_t node = 0; node < nodes_.size(); ++node) {
       if (nodes_[node].ranks.size() > 1) teams.push_back({node});
@@ -162,7 +162,7 @@ class Survey {
     drop_blamed_nodes(std::move(corrupting));
   }
 
-  void confirm_slow_nodes(Round retest, std::vector<Culprit> slow) {
+  void confirm_slow_nodes(SurveyRound retest, std::vector<Culprit> slow) {
     for (int done = 0; done < node_retests && !slow.empty(); ++done) {
       retest.groups.clear();
       for (const Culprit& node : slow) retest.groups.push_back(node.ranks);
@@ -217,7 +217,7 @@ class Survey {
     }
   }
 
-  void test_teams(const Round& round, const std::vector<Unit>& units, const std::vector<Team>& teams) {
+  void test_teams(const SurveyRound& round, const std::vector<Unit>& units, const std::vector<Team>& teams) {
     const std::vector<Screened> screened = screen(round, units, teams);
     std::vector<Party> parties;
     for (const Unit& unit : units) parties.push_back({unit.pool, false});

@@ -22,7 +22,7 @@ inline double collectives_margin_percent(const Limits& limits, const RankInfo& r
 using Ranks = std::vector<int>;
 
 // Disjoint groups that run at the same time.
-struct Round {
+struct SurveyRound {
   std::string_view stage;  // "node", "pair", "rail", "block" or "all".
   std::vector<Ranks> groups;
   double share_of_time = 0;
@@ -35,7 +35,7 @@ struct Round {
 class Testbed {
  public:
   virtual ~Testbed() = default;
-  virtual std::vector<Showing> run(const Round& round) = 0;
+  virtual std::vector<Showing> run(const SurveyRound& round) = 0;
   virtual bool has_time() = 0;
 };
 

@@ -38,13 +38,13 @@ class SweepOnRanks : public DeviceTest {
     link = make_communicator(group, device(), true);
   }
 
-  Mismatch run_once(const Trial& trial) {
+  Mismatch run_once(const CollectiveTrial& trial) {
     exerciser->prepare(*link, trial);
     exerciser->run(*link, trial);
     return exerciser->verify(*link, trial);
   }
 
-  Sweep sweep(Operation operation, Seconds longest_operation = Seconds(60)) {
+  SweepResult sweep(Operation operation, Seconds longest_operation = Seconds(60)) {
     return run_sweep(group, *link, *exerciser, {{operation, size_bytes}, 3, longest_operation, Seconds(0)});
   }
 
@@ -59,7 +59,7 @@ ON_HOST_AND_GPU(SweepOnRanks);
 TEST_P(SweepOnRanks, AcceptsEveryRightResultAndNoUnwrittenOne) {
   for (const Operation operation : up_to(Operation::reduce)) {
     SCOPED_TRACE(name_of(operation));
-    Trial trial{.operation = operation, .size_bytes = size_bytes, .root = group.size() - 1, .seed = 5};
+    CollectiveTrial trial{.operation = operation, .size_bytes = size_bytes, .root = group.size() - 1, .seed = 5};
     EXPECT_FALSE(run_once(trial));
     ++trial.seed;
     const bool has_result = operation != Operation::reduce || is_last;
@@ -79,14 +79,14 @@ TEST_P(SweepOnRanks, AcceptsEveryRightResultAndNoUnwrittenOne) {
 }
 
 TEST_P(SweepOnRanks, ReportsSizesDelaysAndWhoSawDamage) {
-  const Sweep healthy = sweep(Operation::broadcast);
+  const SweepResult healthy = sweep(Operation::broadcast);
   EXPECT_FALSE(healthy.corruption);
   ASSERT_EQ(healthy.points.size(), 3U);
   EXPECT_EQ(healthy.points[1].size_bytes, size_bytes / 8);
   EXPECT_DOUBLE_EQ(healthy.points[2].bus_bandwidth, size_bytes / healthy.points[2].time.count() / 1e9);
 
   drill.delay = Seconds(is_last ? 0.02 : 0);
-  const Sweep slow = sweep(Operation::all_reduce, Seconds(0.01));
+  const SweepResult slow = sweep(Operation::all_reduce, Seconds(0.01));
   ASSERT_EQ(slow.points.size(), 1U);
   EXPECT_GE(slow.points[0].time.count(), 0.02);
   drill.delay = {};
@@ -106,7 +106,7 @@ TEST_P(SweepOnRanks, ReportsSizesDelaysAndWhoSawDamage) {
   EXPECT_EQ(repeated.run(*link).mismatch.count, 1U);
 }
 
-TEST(Trial, FollowsTheFormulasOfNcclTests) {
+TEST(Trials, FollowsTheFormulasOfNcclTests) {
   const auto rate = [](Operation operation) { return bus_bandwidth({operation, 8'000'000'000}, 8, Seconds(1)); };
   EXPECT_DOUBLE_EQ(rate(Operation::all_reduce), 14);
   for (const auto each : {Operation::all_gather, Operation::reduce_scatter, Operation::all_to_all}) {
@@ -119,9 +119,10 @@ TEST(Trial, FollowsTheFormulasOfNcclTests) {
   EXPECT_EQ(bus_bandwidth({Operation::all_gather, 8}, 3, Seconds(0)), 0);
 }
 
-TEST(Trial, BoundsAnAllToAllAndStillCrossesRails) {
+TEST(Trials, BoundsAnAllToAllAndStillCrossesRails) {
   constexpr int ranks = 32'768;
-  const Layout layout = layout_of({.operation = Operation::all_to_all, .size_bytes = MiB, .most_peers = 64}, ranks);
+  const TrialLayout layout =
+      layout_of({.operation = Operation::all_to_all, .size_bytes = MiB, .most_peers = 64}, ranks);
   EXPECT_EQ(layout.block_bytes, MiB / 64);
   std::set<int> distances;
   std::set<int> rail_changes;
@@ -137,20 +138,21 @@ TEST(Trial, BoundsAnAllToAllAndStillCrossesRails) {
 // The worst order for rounding adds all the positive summands first.
 template <class T>
 void expect_exact_sums(ElementType type, int ranks) {
-  const Trial trial{Operation::all_reduce, 64, type};
+  const CollectiveTrial trial{Operation::all_reduce, 64, type};
   for (std::size_t i = 0; i < 3; ++i) {
     std::vector<T> summands;
     summands.reserve(ranks);
     for (int rank = 0; rank < ranks; ++rank)
-      summands.push_back(std::bit_cast<T>(Payload<T>(trial, rank, ranks).input(i)));
+      summands.push_back(std::bit_cast<T>(TrialPayload<T>(trial, rank, ranks).input(i)));
     std::partition(summands.begin(), summands.end(), [](T summand) { return summand > 0; });
     T sum{};
     for (const T summand : summands) sum = static_cast<T>(sum + summand);
-    EXPECT_TRUE(Payload<T>(trial, 0, ranks).accepts(i, std::bit_cast<BitsOf<T>>(sum))) << int(type) << ' ' << ranks;
+    EXPECT_TRUE(TrialPayload<T>(trial, 0, ranks).accepts(i, std::bit_cast<BitsOf<T>>(sum)))
+        << int(type) << ' ' << ranks;
   }
 }
 
-TEST(Payload, SumsExactlyInAnyOrderOnAnyNumberOfRanks) {
+TEST(Payloads, SumsExactlyInAnyOrderOnAnyNumberOfRanks) {
   for (const int ranks : {2, 17, 1000, 32'768}) {
     expect_exact_sums<Bf16>(ElementType::bf16, ranks);
     expect_exact_sums<Fp16>(ElementType::fp16, ranks);

@@ -27,7 +27,7 @@ struct Simulation final : Testbed {
   double chance() { return static_cast<double>(random_word(seed, draws++) >> 11) / (1ULL << 53); }
   bool has_time() override { return rounds < most_rounds; }
 
-  Showing show(const Round& round, const Ranks& group) {
+  Showing show(const SurveyRound& round, const Ranks& group) {
     const bool spans_nodes = group.front() / gpus != group.back() / gpus;
     const bool on_one_rail = spans_nodes && group[0] / gpus != group[1] / gpus;
     double pace = 1;
@@ -42,7 +42,7 @@ struct Simulation final : Testbed {
     return {100 * pace * (0.98 + 0.04 * chance()), wrong};
   }
 
-  std::vector<Showing> run(const Round& round) override {
+  std::vector<Showing> run(const SurveyRound& round) override {
     ++rounds;
     std::vector<Showing> showings;
     std::vector<bool> busy(roster.size());
