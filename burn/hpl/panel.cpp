@@ -41,6 +41,7 @@ void Panel::factor() {
       workspace.matrix.block(layout.rows.before(first_), layout.columns.before(first_), body_.rows, body_.columns);
   kernels_.copy(home, body_);
   queue_.fill(bytes_of(workspace.taken, body_.rows), 0);
+  queue_.fill(bytes_of(workspace.proposals, layout.rows.ranks), 0);
   factor_columns(0, body_.columns);
   // Since b is eliminated along with A, only U has to be kept.
   if (layout.rows.owns(first_)) kernels_.copy(top_, home.row_range(0, top_.rows));
@@ -70,24 +71,22 @@ void Panel::factor_leaf(Index first, Index count) {
   const Workspace& workspace = attempt_.workspace;
   Communicator* const peers = attempt_.grid.column.get();
   const Leaf leaf{body_.column_range(first, count), axis, axis.before(first_), workspace.taken, memory_.pivots + first};
+  // Each word is zero on all ranks but one, so a sum of integers carries it unchanged.
+  const auto add_up = [&](Bytes mine, Bytes sum) {
+    if (peers != nullptr) peers->all_reduce(queue_, mine, sum, ElementType::uint64, Reduction::sum)->precede(queue_);
+  };
 
   if (peers != nullptr || !kernels_.factor_leaf(leaf)) {
-    const std::span candidates(workspace.candidates, static_cast<std::size_t>(axis.ranks));
-    Candidate* const proposal = workspace.candidates + (peers != nullptr ? axis.ranks : 0);
+    const std::span candidates(peers != nullptr ? workspace.candidates : workspace.proposals, axis.ranks);
     for (int column = 0; column <= count; ++column) {
-      kernels_.advance_leaf(leaf, column, candidates, proposal);
-      if (peers == nullptr || column == count) continue;
-      peers->all_gather(queue_, bytes_of(proposal, 1), std::as_writable_bytes(candidates))->precede(queue_);
+      kernels_.advance_leaf(leaf, column, candidates, workspace.proposals + axis.me);
+      if (column < count) add_up(bytes_of(workspace.proposals, axis.ranks), std::as_writable_bytes(candidates));
     }
   }
 
-  // Each pivot row is zero on all ranks but one, so the sum is exact.
   const Matrix pivot_rows = top_.row_range(first, count);
   kernels_.collect_pivot_rows(leaf, body_, pivot_rows);
-  if (peers != nullptr) {
-    const Bytes bytes = bytes_of(pivot_rows);
-    peers->all_reduce(queue_, bytes, bytes, ElementType::fp64, Reduction::sum)->precede(queue_);
-  }
+  add_up(bytes_of(pivot_rows), bytes_of(pivot_rows));
   attempt_.timeline.keep_pace(queue_);
 }
 

@@ -26,7 +26,6 @@ void connect(Communicator& peers, Queue& queue, Bytes memory) {
     receives.push_back({peer, memory.subspan((peer + 1) * word.size(), word.size())});
   }
   peers.exchange(queue, sends, receives)->finish();
-  peers.all_reduce(queue, word, word, ElementType::fp64, Reduction::sum)->finish();
 }
 
 Link measure_link(Communicator* peers, const Group& all, Queue& queue, Bytes memory) {
@@ -39,10 +38,10 @@ Link measure_link(Communicator* peers, const Group& all, Queue& queue, Bytes mem
     start()->finish();
     return Seconds(all.max(clock.elapsed().count())) / repeats;
   };
-  const Bytes mine = memory.first(sizeof(Candidate));
-  const Bytes everyones = memory.subspan(mine.size(), mine.size() * peers->size());
+  const Bytes pivots = memory.first(std::min(memory.size(), sizeof(Candidate) * peers->size()));
   const Bytes bulk = memory.first(std::min(memory.size(), peers->library() == "nccl" ? 16 * MiB : 2 * MiB));
-  const Seconds latency = time_each(16, [&] { return peers->all_gather(queue, mine, everyones); });
+  const Seconds latency =
+      time_each(16, [&] { return peers->all_reduce(queue, pivots, pivots, ElementType::uint64, Reduction::sum); });
   const Seconds transfer = time_each(1, [&] { return peers->broadcast(queue, bulk, bulk, 0); });
   return {latency, std::max(transfer - latency, Seconds(0)) / bulk.size()};
 }

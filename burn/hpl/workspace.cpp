@@ -36,7 +36,8 @@ Workspace::Workspace(const Layout& layout, bool on_gpu, std::byte* memory) {
   identity = {nullptr, block, block, block};
   cut(identity.data, block * block);
   cut(taken, rows);
-  cut(candidates, layout.rows.ranks + 1);
+  cut(proposals, layout.rows.ranks);
+  cut(candidates, layout.rows.ranks);
   cut(gathered_rows, nb * columns);
   cut(sorted_rows, exchanged_rows * columns);
   cut(displaced_rows, exchanged_rows * columns);

@@ -30,7 +30,10 @@ struct Workspace {
   std::array<PanelMemory, 2> panels;  // One is applied while the next is made.
   Matrix identity;                    // As large as the diagonal blocks of L that are inverted.
   std::uint8_t* taken;
-  Candidate* candidates;  // One for each rank of the grid column, and then this rank's proposal.
+  // Each has a place for every rank of the grid column. A rank's proposals are zero but for its own, so that their sum
+  // gathers them: an all-reduce takes log P hops, where an all-gather takes P.
+  Candidate* proposals;
+  Candidate* candidates;
 
   // Each holds NB rows as wide as the matrix. Only the first exists where P = 1.
   double* gathered_rows;

@@ -33,7 +33,7 @@ def main():
     for cluster in (
         Cluster(2, 4, 30e-6, 150e9, 150e9),
         Cluster(4, 8, 35e-6, 150e9, 40e9),
-        Cluster(32, 64, 120e-6, 40e9, 40e9),
+        Cluster(32, 64, 60e-6, 40e9, 40e9),
     ):
         gpus = cluster.p * cluster.q
         blocks = int(N_ON_ONE_GPU * math.sqrt(gpus) / NB)
