@@ -156,7 +156,8 @@ Check collectives_check() {
   return {.name = "collectives",
           .summary = "Verified NCCL or MPI collectives in each node, along each rail, and over all",
           .run = run,
-          .why_skipped = why_skipped};
+          .why_skipped = why_skipped,
+          .stopped_by = {"setup.nccl_differs", "setup.locked_memory", "setup.no_verbs_device"}};
 }
 
 }  // namespace clusterstress

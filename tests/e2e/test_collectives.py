@@ -1,3 +1,4 @@
+import beds
 import program
 import pytest
 
@@ -27,6 +28,22 @@ def test_wrong_data_is_traced_to_its_rank(run, fault):
     assert result.blamed() == {("collectives.wrong_data", (2,))}, result
 
 
+def test_a_node_that_damages_what_it_sends_is_named_and_not_its_partners(tmp_path):
+    with beds.netns_cluster(6) as cluster:
+        healthy = cluster.run(tmp_path / "healthy", *BRIEFLY, "--device", "cpu")
+        fault = "flip,rank=3,check=collectives,site=sent,always"
+        drill = cluster.run(tmp_path / "drill", *BRIEFLY, "--device", "cpu", "--inject", fault)
+    assert healthy.outcome("collectives") == "pass", healthy
+    assert {each["labels"]["group"] for each in healthy.measurements("bus_bandwidth")} == {"pair", "block", "all"}
+    assert [(each["code"], each["hosts"]) for each in drill.findings("fail")] == [("collectives.wrong_data", ["node4"])]
+
+
+def test_the_others_go_on_without_a_rank_whose_device_fails(run):
+    result = run(*BRIEFLY, "--device", "cpu", "--inject", "error,rank=1,check=collectives", ranks=3)
+    assert result.blamed() == {("rank.device_error", (1,))}, result
+    assert len({each["labels"]["operation"] for each in result.measurements("bus_bandwidth", ranks="2")}) == 6
+
+
 def test_one_rank_cannot_pass(run):
     assert run(*BRIEFLY).outcome("collectives") == "skipped"
 
@@ -53,6 +70,16 @@ def test_the_table_shows_wrong_data_and_fails():
     assert [row[8] for row in rows(result)] == ["1", "0"]
     assert "# Out of bounds values : 1 FAILED" in result.stdout
     assert "wrong element" in result.stderr
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("operation", ["all_reduce", "all_gather", "broadcast", "sendrecv"])
+def test_counts_past_two_to_the_31(operation):
+    result = nccl(operation, "-b", "2050M", "-e", "2050M", "-d", "int8", "-n", "1", "-w", "0")
+    if "do not fit" in result.stderr:
+        pytest.skip("this machine has too little memory")
+    assert result.status == 0, result
+    assert [(row[0], row[8]) for row in rows(result)] == [(str(2050 * 2**20), "0")]
 
 
 @pytest.mark.parametrize(
