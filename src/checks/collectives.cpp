@@ -129,6 +129,17 @@ void record(const CheckContext& context, const SurveyResult& result) {
   }
 }
 
+void note_unjudged_speed(const CheckContext& context) {
+  const std::size_t hosts = hosts_of(context.station.roster).size();
+  if (!is_timed(context.station.me)) {
+    context.recorder.not_tested("the speed of collectives", "ranks share their CPUs or GPUs");
+  } else if (hosts < 3) {
+    context.recorder.not_tested(
+        fmt::format("the speed of collectives {} nodes against peers", hosts == 1 ? "within" : "between"),
+        fmt::format("that takes {} nodes", hosts + 1));
+  }
+}
+
 void run(const CheckContext& context) {
   const std::optional<Group> group = context.compute_group();
   if (!group) return;
@@ -139,9 +150,7 @@ void run(const CheckContext& context) {
   Cluster cluster(context, *group, members);
   const double margin_percent = group->broadcast(collectives_margin_percent(context.site.limits, me));
   record(context, survey_collectives(context.station.roster, members, margin_percent, cluster));
-  if (!is_timed(me) && me.local_rank == 0) {
-    context.recorder.not_tested("the speed of collectives", "ranks share their CPUs or GPUs");
-  }
+  if (me.local_rank == 0) note_unjudged_speed(context);
 }
 
 std::string why_skipped(const Options& /*options*/, const Roster& roster) {

@@ -8,6 +8,7 @@
 #include "base/host_list.hpp"
 #include "base/text.hpp"
 #include "src/records/recorder.hpp"
+#include "src/verdict/busy_gpus.hpp"
 #include "src/verdict/collectives_survey.hpp"
 #include "src/verdict/judges.hpp"
 #include "src/verdict/peers.hpp"
@@ -73,9 +74,14 @@ Finding& blame_culprit(const FindingKind& kind, const Fact& culprit, const Evide
 }
 
 void weigh_slowness(const Evidence& evidence, const Site& site, Findings& findings) {
+  const std::set<std::string_view> busy_hosts = hosts_with_busy_gpus(evidence);
   for (const Fact& culprit : evidence.facts("collective_culprit")) {
     const auto rates = shortfall(culprit, evidence, site);
     if (culprit.fields.flag("wrong") || !rates) continue;
+    if (busy_hosts.contains(culprit.host)) {
+      findings.gaps.push_back({culprit.check, culprit.host, slow_beside_another_process});
+      continue;
+    }
     const std::uint64_t partners = culprit.fields.count("partners").value_or(0);
     const std::string message =
         fmt::format("reached {:.0f}% of its peers' all-reduce bandwidth {}", 100 * rates->first / rates->second,

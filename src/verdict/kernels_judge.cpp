@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "src/records/recorder.hpp"
+#include "src/verdict/busy_gpus.hpp"
 #include "src/verdict/judges.hpp"
 #include "src/verdict/peers.hpp"
 
@@ -77,24 +78,27 @@ void weigh_probes(const Evidence& evidence, Findings& findings) {
   }
 }
 
-struct Shortfall {
+struct SlowRate {
   const Measurement* rate;
   double expected;
 };
 
-std::map<int, std::vector<Shortfall>> find_shortfalls(const Evidence& evidence, const Limits& limits) {
+std::map<int, std::vector<SlowRate>> find_shortfalls(const Evidence& evidence, const Limits& limits) {
   std::vector<const Measurement*> rates;
   std::vector<Rated> rated;
+  std::map<int, std::string_view> power_limits;
+  for (const Fact& fact : evidence.facts("gpu_power_limit")) power_limits[fact.rank] = fact.fields.text("limit_w");
   for (const Measurement& rate : evidence.measurements("kernels", "kernel_rate")) {
     const RankInfo& rank = evidence.rank(rate.rank);
     const bool on_gpu = is_on_gpu(rate.labels);
     if (on_gpu ? rank.gpu_sharers > 1 : rank.shares_cpus) continue;
     rates.push_back(&rate);
     rated.push_back({fmt::format("{} {} {}", rate.labels.text("kernel"), rate.labels.text("elements"),
-                                 on_gpu ? rank.gpu_class : fmt::format("{} {}", rank.cpu_class, rank.cores)),
+                                 on_gpu ? fmt::format("{} {}", rank.gpu_class, power_limits[rate.rank])
+                                        : fmt::format("{} {}", rank.cpu_class, rank.cores)),
                      rate.value});
   }
-  std::map<int, std::vector<Shortfall>> by_rank;
+  std::map<int, std::vector<SlowRate>> by_rank;
   const std::vector<std::optional<double>> expected = peer_rates(rated);
   for (std::size_t i = 0; i < rates.size(); ++i) {
     const double margin_percent = limits[is_on_gpu(rates[i]->labels) ? gpu_margin : cpu_margin];
@@ -107,6 +111,7 @@ std::map<int, std::vector<Shortfall>> find_shortfalls(const Evidence& evidence, 
 
 // The kernels run one after another, so each is a retest of the one before.
 void weigh_rates(const Evidence& evidence, const Site& site, Findings& findings) {
+  const std::set<std::string_view> busy_hosts = hosts_with_busy_gpus(evidence);
   for (const auto& [rank, shortfalls] : find_shortfalls(evidence, site.limits)) {
     std::vector<std::string> shares;
     for (const auto& [rate, expected] : shortfalls) {
@@ -114,6 +119,10 @@ void weigh_rates(const Evidence& evidence, const Site& site, Findings& findings)
     }
     const auto& [first, expected] = shortfalls.front();
     const bool fails = is_on_gpu(first->labels) && shortfalls.size() >= slow_kernels_to_fail;
+    if (fails && busy_hosts.contains(first->host)) {
+      findings.gaps.push_back({first->check, first->host, slow_beside_another_process});
+      continue;
+    }
     Finding& finding =
         findings.blame(fails ? slow_gpu : slow_kernel, *first, component_of(first->labels, evidence.rank(rank)),
                        "ran " + join(shares, ", ") + " of its peers' rate");

@@ -92,8 +92,9 @@ TEST(Votes, NameAPlaceOnlyOnEvidence) {
 }
 
 // Rank 1 runs the first `slow_kernels` at 40%.
-Lines verdict_on_rates(int slow_kernels, bool with_gpus, int gpu_sharers = 1) {
+Lines verdict_on_rates(int slow_kernels, bool with_gpus, int gpu_sharers = 1, const char* processes = "") {
   Evidence evidence = make_cluster(3, 1, with_gpus);
+  evidence.add(Fact{origin_of(evidence, 1, "health"), "gpu", {{"processes", processes}}});
   RankInfo second = evidence.rank(1);
   second.gpu_sharers = gpu_sharers;
   evidence.add(Fact{origin_of(evidence, 1, "placement"), "rank", to_fields(second)});
@@ -115,6 +116,7 @@ TEST(KernelsJudge, FailsOnlyAGpuThatIsSlowAgainAndAgain) {
   EXPECT_EQ(verdict_on_rates(1, true), Lines{"kernels.slow_kernel node2 GPU 0000:01:00.0"});
   EXPECT_EQ(verdict_on_rates(6, true), Lines{"kernels.slow_gpu node2 GPU 0000:01:00.0"});
   EXPECT_EQ(verdict_on_rates(6, true, 2), Lines{});
+  EXPECT_EQ(verdict_on_rates(6, true, 1, "4242"), Lines{});
   EXPECT_EQ(verdict_on_rates(6, false), Lines{"kernels.slow_kernel node2 CPUs 0"});
 }
 

@@ -219,6 +219,9 @@ TEST_F(CollectivesJudge, WeighsSlownessUnderTheSitesLimit) {
   note(4, "collective_slow_group", Fields{{"hosts", "node[3-4]"}}.set(rates));
   EXPECT_EQ(verdict(), (Lines{"collectives.slow_node node1", "collectives.slow_member node2 GPU 0000:02:00.0",
                               "collectives.slow_group"}));
+  note(0, "gpu", {{"processes", "4242"}});
+  EXPECT_EQ(verdict().size(), 2U);
+  EXPECT_EQ(findings_of(collectives_judge(), evidence).gaps.at(0).host, "node1");
   site.limits.overrides["collectives.gpu_below_peers_percent"] = 40;
   EXPECT_EQ(verdict(), Lines{});
 }
