@@ -10,9 +10,14 @@ namespace {
 
 constexpr double hpl_memory_share = 0.4;
 
-// Large enough to fill a fabric, except where sockets or shared cores would make that take seconds.
-std::size_t all_reduce_bytes(const CheckContext& context) {
-  return context.station.gpu && !context.options.share_gpus ? 256 * MiB : 256 * KiB;
+// Otherwise a rank takes turns on its device with the burn or with other ranks, and every message waits for a turn.
+bool answers_at_once(const CheckContext& context) { return context.station.gpu && !context.options.share_gpus; }
+
+std::size_t all_reduce_bytes(const CheckContext& context) { return answers_at_once(context) ? 256 * MiB : 256 * KiB; }
+
+// A single row of ranks sends one message for each panel, where other grids send one for each column.
+hpl::Shape shape_for(const CheckContext& context, const Group& group) {
+  return answers_at_once(context) ? hpl_shape_for(context, group, {}) : hpl::Shape{1, group.size()};
 }
 
 }  // namespace
@@ -21,7 +26,7 @@ CollectiveWork::CollectiveWork(const CheckContext& context, const Group& group, 
     : context_(context),
       group_(group),
       all_reduce_(context.station.device(), context.monitor, all_reduce_bytes(context), context.seed),
-      solver_(group, context.station.device(), hpl_shape_for(context, group, {}), context.options.share_gpus),
+      solver_(group, context.station.device(), shape_for(context, group), context.options.share_gpus),
       problem_(solver_.choose(hpl_memory_share, solve_time).problem),
       communicator_(make_communicator(group, context.station.device(), context.options.share_gpus)) {}
 
