@@ -150,8 +150,16 @@ is_complete() { grep -qs -m1 '"complete": *true' "$1/report.json"; }
 # run_into FOLDER HOST_LIST [OPTION...]: one launch, whose verdict is the status.
 run_into() {
   local errors=$logs/${1##*/}.launcher
-  { launch "$ranks_per_node" "$2" --output "$1" "${@:3}" 2>&1 >&3 | tee "$errors" >&2; } 3>&1
-  [[ -n $(ls -A "$1" 2>/dev/null) ]] || advice_on <"$errors" >&2
+  # Not a pipeline, which would wait for any ssh that outlives the launcher.
+  (
+    launcher_pid=$BASHPID
+    end_if_left_behind "$launcher_pid" "$1" >/dev/null 2>&1 &
+    launch "$ranks_per_node" "$2" --output "$1" "${@:3}"
+  ) 2> >(tee "$errors" >&2)
+  if [[ -z $(ls -A "$1" 2>/dev/null) ]]; then
+    sleep 1 # For tee.
+    advice_on <"$errors" >&2
+  fi
   verdict_of "$1"
 }
 

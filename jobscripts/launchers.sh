@@ -27,6 +27,7 @@ choose_launcher() {
 }
 
 # launch RANKS_PER_NODE HOST,HOST... [ARGUMENT...]: runs the program, for at most time_limit_s if that is set.
+# It replaces the calling shell, so call it in a subshell.
 launch() {
   local each=$1 list=$2 members word variable allocation=()
   IFS=, read -ra members <<<"$list"
@@ -58,8 +59,18 @@ launch() {
       done
       ;;
   esac
-  env "${allocation[@]}" timeout --foreground --kill-after=30 "${time_limit_s:-0}" \
+  exec env "${allocation[@]}" timeout --foreground --kill-after=10 "${time_limit_s:-0}" \
     "${command[@]}" "$program" "${@:3}" </dev/null
+}
+
+# end_if_left_behind PID FOLDER: mpirun waits for ever for its daemon on a host that is cut off. The ranks make the file
+# last-word when they give a run up, and a launcher that outlasts that by far is ended.
+end_if_left_behind() {
+  local waited_s=0
+  while sleep 1 && kill -0 "$1" 2>/dev/null; do
+    [[ -e $2/journals/last-word ]] || continue
+    ((++waited_s < ${CLUSTERSTRESS_GRACE_SECONDS:-90})) || exec kill "$1"
+  done
 }
 
 # Reads what a failed launch printed, and says what to do.

@@ -141,6 +141,15 @@ def test_a_hostfile_is_read_as_people_save_it(tmp_path):
     assert json.loads((result.folder / "run-1/report.json").read_text())["verdict"] == "pass"
 
 
+@pytest.mark.full
+def test_a_launcher_that_outlasts_a_stalled_run_is_ended(tmp_path):
+    launcher = executable(tmp_path / "siterun", '"$@" || exec sleep 600')
+    (tmp_path / "hosts").write_text("localhost\n")
+    options = [*BRIEFLY.split(), "--checks", "burn", "--stall-timeout", "2", "--profile", "quick", "--inject", "hang"]
+    result = script(tmp_path, "run-hostfile", "hosts", *options, CLUSTERSTRESS_LAUNCHER=launcher, CLUSTERSTRESS_GRACE_SECONDS=3)
+    assert "rank.stalled" in result.stdout and "Sign-off" in result.stdout, result
+
+
 @pytest.mark.parametrize(
     ("hostfile", "options", "environment", "advice"),
     [
