@@ -47,8 +47,8 @@ void Message::Release::operator()(void* request) const {
   ucp_request_free(request);
 }
 
-Connection::Connection(const UcxPort& port, Monitor& monitor, Seconds deadline)
-    : port_(port), monitor_(monitor), deadline_(deadline) {
+Connection::Connection(const UcxPort& port, Monitor& monitor, Seconds deadline, bool yields)
+    : port_(port), monitor_(monitor), deadline_(deadline), yields_(yields) {
   ucp_worker_params_t parameters{};
   parameters.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
   parameters.thread_mode = UCS_THREAD_MODE_SERIALIZED;
@@ -93,7 +93,7 @@ void Connection::connect(const std::string& partner_address) {
   heard();
 }
 
-std::string Connection::path() const {
+Path Connection::path() const {
   char* text = nullptr;
   std::size_t size_bytes = 0;
   std::FILE* const stream = open_memstream(&text, &size_bytes);
@@ -101,7 +101,7 @@ std::string Connection::path() const {
   ucp_ep_print_info(endpoint_, stream);
   std::fclose(stream);
   const std::unique_ptr<char, decltype(&std::free)> owner(text, &std::free);
-  return join(parse_lanes({text, size_bytes}), "+");
+  return parse_path({text, size_bytes});
 }
 
 Message Connection::send(std::uint64_t tag, ConstBytes data) {
@@ -123,7 +123,7 @@ void Connection::turn(Patience patience) {
   check_deadline();
   if (dozes) {
     std::this_thread::sleep_for(200us);
-  } else if (!moved) {
+  } else if (!moved && yields_) {
     std::this_thread::yield();
   }
 }
@@ -163,19 +163,26 @@ void Connection::serve() {
   if (ucp_worker_progress(worker_.get()) == 0) std::this_thread::sleep_for(1ms);
 }
 
-std::vector<std::string> parse_lanes(std::string_view endpoint_info) {
-  std::vector<std::string> lanes;
-  // Such as "#   lane[0]:  2:rc_mlx5/mlx5_0:1.0 md[4]  -> md[4]/ib am am_bw#0", where ".0" numbers the path.
+Path parse_path(std::string_view endpoint_info) {
+  std::vector<std::string> transports;
+  std::vector<std::string> devices;
+  const auto add = [](std::vector<std::string>& names, std::string_view name) {
+    if (std::count(names.begin(), names.end(), name) == 0) names.emplace_back(name);
+  };
+  bool zero_copy = false;
+  // Such as "#   lane[0]:  2:rc_mlx5/mlx5_0:1.0 md[4]  -> md[4]/ib rma_bw#0 am", where ".0" numbers the path.
   for (const std::string_view line : split_lines(endpoint_info)) {
-    const std::size_t label = line.find("lane[");
-    const std::size_t slash = line.find('/', label);
+    const std::size_t slash = line.find('/', line.find("lane["));
     if (slash == std::string_view::npos) continue;
     const std::size_t start = line.find_last_of(": ", slash) + 1;
-    std::string_view lane = line.substr(start, line.find(' ', slash) - start);
-    lane = lane.substr(0, lane.rfind('.'));
-    if (!lane.starts_with("cuda") && std::count(lanes.begin(), lanes.end(), lane) == 0) lanes.emplace_back(lane);
+    const std::string_view transport = line.substr(start, slash - start);
+    const std::string_view device = line.substr(slash + 1, line.find(' ', slash) - slash - 1);
+    if (transport.starts_with("cuda") || transport.starts_with("ud_")) continue;
+    add(transports, transport);
+    add(devices, device.substr(0, device.rfind('.')));
+    zero_copy |= line.find("rma_bw") != std::string_view::npos;
   }
-  return lanes;
+  return {join(transports, "+"), join(devices, "+"), zero_copy};
 }
 
 }  // namespace clusterstress

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
-#include <vector>
+#include <string_view>
 
 #include "base/monitor.hpp"
 #include "collectives/links/ucx_port.hpp"
@@ -13,6 +13,16 @@ struct ucp_worker;
 struct ucp_ep;
 
 namespace clusterstress {
+
+// What UCX really uses.
+struct Path {
+  std::string transport;   // Such as "rc_mlx5". Several are joined with '+'.
+  std::string device;      // Such as "mlx5_0:1".
+  bool zero_copy = false;  // Large messages go from memory to memory, without passing through UCX's buffers.
+};
+
+// From the text of ucp_ep_print_info(), which every release has. Lanes that only set up or stage are left out.
+Path parse_path(std::string_view endpoint_info);
 
 // One send or receive. Dropping it cancels it where UCX can, so its memory must outlive the connection.
 class Message {
@@ -38,16 +48,16 @@ class Message {
 // One thread uses it at a time. Members throw LinkError.
 class Connection {
  public:
-  // A wait fails once the partner has been silent for `deadline`.
-  Connection(const UcxPort& port, Monitor& monitor, Seconds deadline);
+  // A wait fails once the partner has been silent for `deadline`. One that spins `yields` only if it is told to, since
+  // any other process then takes the core for a whole time slice.
+  Connection(const UcxPort& port, Monitor& monitor, Seconds deadline, bool yields);
   ~Connection();
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
 
   std::string address() const;
   void connect(const std::string& partner_address);
-  // What UCX really uses, such as "rc_mlx5/mlx5_0:1". Several are joined with '+'.
-  std::string path() const;
+  Path path() const;
 
   // Messages with one tag match in order.
   Message send(std::uint64_t tag, ConstBytes data);
@@ -69,6 +79,7 @@ class Connection {
   const UcxPort& port_;
   Monitor& monitor_;
   Seconds deadline_;
+  bool yields_;
   std::shared_ptr<ucp_worker> worker_;
   ucp_ep* endpoint_ = nullptr;
   int failure_ = 0;  // The ucs_status_t that UCX gave for the endpoint.
@@ -82,8 +93,5 @@ class Connection {
   Stopwatch since_moved_;
   Stopwatch since_reported_;
 };
-
-// The "transport/device" of each network lane in the text of ucp_ep_print_info(), without repeats.
-std::vector<std::string> parse_lanes(std::string_view endpoint_info);
 
 }  // namespace clusterstress

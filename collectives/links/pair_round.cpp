@@ -66,7 +66,7 @@ std::vector<PairResult> PairRound::finish() {
     if (!lane.thread) continue;
     const Waiting waiting(monitor, "a wait for its own threads");
     wait_until(monitor, Patience::doze, [&] {
-      std::this_thread::sleep_for(std::chrono::milliseconds(2));  // The lanes may share this thread's core.
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));  // The lanes may share this thread's core.
       return lane.has_result || lane.thread->done();
     });
     if (lane.thread->done()) lane.thread->finish();

@@ -22,7 +22,8 @@ struct PairPlan {
   Seconds deadline{2};       // How long a partner may be silent.
   bool sweeps_sizes = false;
   bool uses_gpu = false;  // Where both sides can.
-  bool dozes = false;     // Leaves the CPU to others while it waits, for ends that share their CPUs.
+  bool dozes = false;     // Sleeps while it waits, for a port whose traffic is the work of shared CPUs.
+  bool yields = false;    // This side has no core to itself. The other's plan may differ in this.
 };
 
 // Rates in GB/s. Zero where nothing was measured.
@@ -45,7 +46,7 @@ struct PairFigures {
 
 struct PairResult {
   PairFigures figures;
-  std::string path;     // See Connection::path().
+  Path path;
   std::string failure;  // Empty if the test ran to its end.
 };
 

@@ -43,6 +43,18 @@ std::string transports_for(Medium medium, bool with_gpu) {
   return with_gpu ? transports + ",cuda_copy" : transports;
 }
 
+void tune_tcp(ucp_config_t* config) {
+  // Releases differ in whether they want the prefix.
+  const auto set = [config](const std::string& name, const char* value) {
+    for (const std::string& spelling : {name, "TCP_" + name}) ucp_config_modify(config, spelling.c_str(), value);
+  };
+  // A blocking connect() to a dead port would outlast our deadline.
+  set("CONN_NB", "y");
+  // An endpoint that reports failures sends in segments, each with a system call, and by default they hold 8 KiB.
+  set("TX_SEG_SIZE", "260k");
+  set("RX_SEG_SIZE", "260k");
+}
+
 }  // namespace
 
 void check_ucx(int status, const char* doing) {
@@ -61,10 +73,7 @@ UcxPort::UcxPort(std::string name, Medium medium, bool with_gpu)
   if (medium != Medium::shared_memory) {
     check_ucx(ucp_config_modify(config, "NET_DEVICES", name_.c_str()), "choosing the port");
   }
-  if (medium == Medium::tcp) {
-    // A blocking connect() to a dead port would outlast our deadline. Releases differ in how they spell the setting.
-    for (const char* setting : {"CONN_NB", "TCP_CONN_NB"}) ucp_config_modify(config, setting, "y");
-  }
+  if (medium == Medium::tcp) tune_tcp(config);
 
   ucp_params_t parameters{};
   parameters.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED;

@@ -46,6 +46,7 @@ void PortLedger::add(const PairResult& result, const std::string& peer) {
 }
 
 void PortLedger::add_loopback(const PairResult& result) {
+  if (path_.transport.empty()) path_ = result.path;
   if (!loopback_) {
     loopback_ = result;
     return;
@@ -59,7 +60,7 @@ void PortLedger::measure_rate(double rate, const std::string& peer, std::size_t 
   context_.recorder.measure("link_bandwidth", rate, "GB/s",
                             {{"port", own_.end.port},
                              {"peer", peer},
-                             {"transport", transport_in(path_.empty() && loopback_ ? loopback_->path : path_)},
+                             {"transport", path_.transport},
                              {"bytes", bytes},
                              {"memory", memory},
                              {"direction", direction}});
@@ -72,11 +73,8 @@ void PortLedger::measure_rates(const Rates& rates, const std::string& peer, std:
 }
 
 Fields PortLedger::describe_path() const {
-  Fields fields{{"port", own_.end.port},
-                {"transport", transport_in(path_)},
-                {"device", device_in(path_)},
-                {"sent_bytes", sent_bytes_},
-                {"checked_bytes", checked_bytes_}};
+  Fields fields{{"port", own_.end.port},        {"transport", path_.transport}, {"device", path_.device},
+                {"zero_copy", path_.zero_copy}, {"sent_bytes", sent_bytes_},    {"checked_bytes", checked_bytes_}};
   Reading<std::uint64_t> counted = counted_before_.known() ? count_sent(hardware_) : counted_before_;
   if (counted.known()) {
     counted =
@@ -109,7 +107,7 @@ void PortLedger::record(bool with_sweep) const {
     measure_rate(slower_way(loopback_->figures.full), own_.end.host, full_bytes, "host", "loopback");
   }
   if (quickest_) {
-    Fields labels{{"port", own_.end.port}, {"peer", quickest_->peer}, {"transport", transport_in(path_)}};
+    Fields labels{{"port", own_.end.port}, {"peer", quickest_->peer}, {"transport", path_.transport}};
     context_.recorder.measure("link_latency", quickest_->figures.latency_us, "us",
                               labels.set(Field("statistic", "median")));
     context_.recorder.measure("link_latency", quickest_->figures.tail_latency_us, "us",

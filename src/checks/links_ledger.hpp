@@ -36,7 +36,7 @@ class PortLedger {
   const CheckContext& context_;
   std::optional<NetworkPort> hardware_;
   Reading<std::uint64_t> counted_before_;
-  std::string path_;
+  Path path_;
   std::uint64_t sent_bytes_ = 0;
   std::uint64_t checked_bytes_ = 0;
   std::optional<Meeting> fastest_;

@@ -44,7 +44,7 @@ std::vector<PortLoad> LinkLoad::finish() {
     const End& end = session_->own_ends().at(assignment.end).end;
     const PairFigures& figures = results[i].figures;
     const bool doubled = std::count(doubled_ends_.begin(), doubled_ends_.end(), assignment.pair.second) != 0;
-    loads.push_back({end.port, context_.station.roster[assignment.partner_rank].host, transport_in(results[i].path),
+    loads.push_back({end.port, context_.station.roster[assignment.partner_rank].host, results[i].path.transport,
                      figures.full.in, figures.full.out, end.speed_counts && !assignment.dozes && !doubled,
                      figures.traffic.checked_bytes, figures.traffic.mismatch, figures.source_damaged,
                      results[i].failure});

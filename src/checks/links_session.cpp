@@ -23,20 +23,7 @@ std::vector<Fields> decode(const std::string& text) {
 
 int number_in(const Fields& fields) { return static_cast<int>(fields.count("end").value_or(0)); }
 
-std::string parts_of(const std::string& path, bool transports) {
-  std::vector<std::string> parts;
-  for (const std::string_view lane : split(path, '+')) {
-    const std::size_t slash = lane.find('/');
-    const std::string part(transports ? lane.substr(0, slash) : lane.substr(slash + 1));
-    if (!lane.starts_with("ud_") && std::count(parts.begin(), parts.end(), part) == 0) parts.push_back(part);
-  }
-  return join(parts, "+");
-}
-
 }  // namespace
-
-std::string transport_in(const std::string& path) { return parts_of(path, true); }
-std::string device_in(const std::string& path) { return parts_of(path, false); }
 
 Seconds silence_deadline(const Options& options) {
   return Seconds((options.profile == Profile::quick ? 1.5 : 4) * std::max(1.0, options.time_scale));
@@ -127,6 +114,7 @@ std::unique_ptr<PairRound> LinkSession::prepare(const std::vector<Assignment>& a
                     assignment.leads, plan};
     pairing.plan.seed = random_word(plan.seed, assignment.pair.first);
     pairing.plan.dozes = assignment.dozes;
+    pairing.plan.yields = context_.station.me.shares_cpus || std::ssize(assignments) > context_.station.me.cores;
     pairings.push_back(pairing);
   }
   return std::make_unique<PairRound>(context_.group, *context_.station.host, context_.station.gpu.get(), pairings);

@@ -57,8 +57,4 @@ class LinkSession {
 // How long a partner may be silent before its pair is given up.
 Seconds silence_deadline(const Options& options);
 
-// The transports or the devices in a path such as "sysv/memory+cma/memory", less the one that only sets RDMA up.
-std::string transport_in(const std::string& path);
-std::string device_in(const std::string& path);
-
 }  // namespace clusterstress

@@ -33,6 +33,9 @@ void weigh_path(const LinksCase& links, int end, Findings& findings) {
   const double sent_bytes = path.fields.number("sent_bytes").value_or(0);
   if (sent_bytes == 0 || port.medium == Medium::shared_memory) return;
 
+  if (port.medium == Medium::rdma && path.fields.text("zero_copy") == "false") {
+    findings.not_tested.push_back(fmt::format("the full rate of {}: with its driver, UCX copies the data", port.port));
+  }
   const std::string_view transport = path.fields.text("transport");
   const std::optional<double> counted_bytes = path.fields.number("counted_bytes");
   if (path.fields.text("device") != port.port || !transport.starts_with(port.medium == Medium::rdma ? "rc" : "tcp")) {

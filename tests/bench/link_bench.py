@@ -60,7 +60,9 @@ def main(program: str, perftest: str = "ucx_perftest", repeats: str = "7") -> No
             rate, size = ours(program, options)
             turns.append((rate, theirs(perftest, transports, size, int(0.4 * rate * 1e9 / size))))
         mine, peer = (median(column) for column in zip(*turns, strict=True))
-        print(f"{name}, {size} bytes: {mine:.2f} GB/s, ucx_perftest {peer:.2f} GB/s, ratio {mine / peer:.3f}")
+        ratios = [rate / peer_rate for rate, peer_rate in turns]
+        print(f"{name}, {size} bytes: {mine:.2f} GB/s, ucx_perftest {peer:.2f} GB/s")
+        print(f"  ratio by turn: median {median(ratios):.3f}, from {min(ratios):.3f} to {max(ratios):.3f}")
 
 
 if __name__ == "__main__":

@@ -48,7 +48,8 @@ TEST_P(Pairs, BothSidesAgreeOnWhatMoved) {
   for (const int side : {0, 1}) {
     const PairFigures& mine = results[side].figures;
     ASSERT_EQ(results[side].failure, "");
-    EXPECT_EQ(results[side].path, "tcp/lo");
+    EXPECT_EQ(results[side].path.transport, "tcp");
+    EXPECT_EQ(results[side].path.device, "lo");
     EXPECT_EQ(mine.traffic.sent_bytes, results[1 - side].figures.traffic.received_bytes);
     EXPECT_EQ(mine.full.out, results[1 - side].figures.full.in);
     EXPECT_GT(mine.traffic.checked_bytes, 3 * full_message_bytes(Medium::tcp));

@@ -241,6 +241,8 @@ TEST(LinkPaths, ThePathIsProved) {
                      {"counted_bytes", 1020},  {"gpu_gb_s", 47},       {"latency_us", 1.5}};
   cluster.paths.assign(8, sound);
   EXPECT_THAT(cluster.verdict(), IsEmpty());
+  cluster.paths[0].set(Field("zero_copy", false));
+  EXPECT_THAT(cluster.judge().not_tested, ElementsAre(HasSubstr("UCX copies the data")));
   cluster.paths[0].set(Field("transport", "tcp"));
   cluster.paths[1].set(Field("device", "mlx5_1:1"));
   cluster.paths[2].set(Field("counted_bytes", 10));

@@ -4,7 +4,6 @@
 #include <filesystem>
 
 #include "collectives/links/connection.hpp"
-#include "src/checks/links_session.hpp"
 #include "src/checks/port_survey.hpp"
 #include "src/fabric/layout.hpp"
 #include "src/run/watch.hpp"
@@ -255,15 +254,16 @@ TEST(Layout, GivesEachPortARailARankAndARating) {
                                  "rank 4 rail 0 50", "rank 5 rail 1 50"));
 }
 
-TEST(Lanes, NameTheTransportAndTheDevice) {
-  const std::string path = join(parse_lanes("#   peer: node2:77\n"
-                                            "#   lane[0]:  2:rc_mlx5/mlx5_0:1.0 md[4]  -> md[4]/ib am am_bw#0\n"
-                                            "#   lane[1]: 12:rc_mlx5/mlx5_0:1.1 md[4]  -> md[4]/ib rma_bw#1\n"
-                                            "#   lane[2]:  3:ud_mlx5/mlx5_0:1.0 md[4]  -> md[4]/ib wireup\n"),
-                                "+");
-  EXPECT_EQ(transport_in(path), "rc_mlx5");
-  EXPECT_EQ(device_in(path), "mlx5_0:1");
-  EXPECT_THAT(parse_lanes("# lane[0]:  1:tcp/eth0.100.0 md[1]\n"), ElementsAre("tcp/eth0.100"));
+TEST(UcxPath, NamesTheTransportAndTheDevice) {
+  const Path path = parse_path(
+      "#   peer: node2:77\n"
+      "#   lane[0]:  2:rc_mlx5/mlx5_0:1.0 md[4]  -> md[4]/ib am am_bw#0\n"
+      "#   lane[1]: 12:rc_mlx5/mlx5_0:1.1 md[4]  -> md[4]/ib rma_bw#1\n"
+      "#   lane[2]:  3:ud_mlx5/mlx5_0:1.0 md[4]  -> md[4]/ib wireup\n");
+  EXPECT_EQ(path.transport, "rc_mlx5");
+  EXPECT_EQ(path.device, "mlx5_0:1");
+  EXPECT_TRUE(path.zero_copy);
+  EXPECT_EQ(parse_path("# lane[0]:  1:tcp/eth0.100.0 md[1] am\n").device, "eth0.100");
 }
 
 const std::string slurm_sample =
@@ -329,7 +329,7 @@ TEST(PortValuesFuzz, StayInRange) {
          EXPECT_GT(parse_port_width(text).value_or(1), 0);
          EXPECT_THAT(parse_port_state(text).value_or("down"), testing::AnyOf("active", "down", "init", "armed"));
          EXPECT_THAT(parse_guid(text).size(), testing::AnyOf(0, 18));
-         EXPECT_LE(parse_lanes(text).size(), split_lines(text).size());
+         EXPECT_LE(parse_path(text).device.size(), text.size());
        });
 }
 
