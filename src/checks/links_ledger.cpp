@@ -105,6 +105,8 @@ void PortLedger::record(bool with_sweep) const {
   }
   if (loopback_ && loopback_->failure.empty()) {
     measure_rate(slower_way(loopback_->figures.full), own_.end.host, full_bytes, "host", "loopback");
+  } else if (loopback_) {
+    context_.recorder.not_tested("loopback on " + own_.end.port, loopback_->failure);
   }
   if (quickest_) {
     Fields labels{{"port", own_.end.port}, {"peer", quickest_->peer}, {"transport", path_.transport}};

@@ -1,26 +1,22 @@
 #include "src/checks/links_load.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "src/checks/links_session.hpp"
-#include "src/fabric/pairings.hpp"
 
 namespace clusterstress {
 
-LinkLoad::LinkLoad(const CheckContext& context) : context_(context), session_(std::make_unique<LinkSession>(context)) {
+LinkLoad::LinkLoad(const CheckContext& context, int pairing)
+    : context_(context), session_(std::make_unique<LinkSession>(context)) {
   std::vector<Pair> pairs;
-  for (const std::vector<int>& rail : usable_ends_by_rail(session_->fabric())) {
-    std::set<int> unpaired(rail.begin(), rail.end());
-    for (const Pair pair : near_pairs(session_->fabric(), rail, 0)) {
-      pairs.push_back(pair);
-      unpaired.erase(pair.first);
-      unpaired.erase(pair.second);
-    }
+  for (std::vector<int>& rail : usable_ends_by_rail(session_->fabric())) {
+    if (rail.size() < 2) continue;
+    std::rotate(rail.begin(), rail.begin() + pairing, rail.end());
+    for (std::size_t i = 0; i + 1 < rail.size(); i += 2) pairs.push_back({rail[i], rail[i + 1]});
     // The odd one out becomes another's second partner.
-    if (unpaired.empty() || rail.size() == 1) continue;
-    doubled_ends_.push_back(pairs.back().second);
-    pairs.push_back({*unpaired.begin(), pairs.back().second});
+    if (rail.size() % 2 == 0) continue;
+    doubled_ends_.push_back(rail[pairing]);
+    pairs.push_back({rail.back(), rail[pairing]});
   }
   assignments_ = session_->deal(pairs);
   doubled_ends_ = context.group.broadcast(doubled_ends_);
@@ -43,7 +39,8 @@ std::vector<PortLoad> LinkLoad::finish() {
     const Assignment& assignment = assignments_[i];
     const End& end = session_->own_ends().at(assignment.end).end;
     const PairFigures& figures = results[i].figures;
-    const bool doubled = std::count(doubled_ends_.begin(), doubled_ends_.end(), assignment.pair.second) != 0;
+    const auto is_in_pair = [&](int any) { return any == assignment.pair.first || any == assignment.pair.second; };
+    const bool doubled = std::any_of(doubled_ends_.begin(), doubled_ends_.end(), is_in_pair);
     loads.push_back({end.port, context_.station.roster[assignment.partner_rank].host, results[i].path.transport,
                      figures.full.in, figures.full.out, end.speed_counts && !assignment.dozes && !doubled,
                      figures.traffic.checked_bytes, figures.traffic.mismatch, figures.source_damaged,

@@ -30,7 +30,8 @@ struct PortLoad {
 // Members are collective over the context's group and for the main thread, but for stop().
 class LinkLoad {
  public:
-  explicit LinkLoad(const CheckContext& context);
+  // `pairing` is 0 or 1. The two give each port different partners, if its rail has enough.
+  explicit LinkLoad(const CheckContext& context, int pairing = 0);
   ~LinkLoad();
   LinkLoad(const LinkLoad&) = delete;
   LinkLoad& operator=(const LinkLoad&) = delete;
