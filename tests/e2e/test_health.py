@@ -96,6 +96,15 @@ def test_a_sick_card_is_named_as_a_ticket_needs(check_health, tmp_path, file, va
     assert {"uuid": "GPU-1", "serial": "1001", "pci": "0000:02:00.0"}.items() <= finding["identity"].items()
 
 
+@needs_stand_in
+def test_a_node_whose_gpus_cuda_cannot_use_is_told_why(run, tmp_path):
+    write(tmp_path / "gpu0/mig", "1")
+    (tmp_path / "sys").mkdir()
+    environment = {**stand_in(tmp_path), "CUDA_VISIBLE_DEVICES": ""}
+    result = run("--checks", "health", "--device", "gpu", "--sysfs-root", tmp_path / "sys", environment=environment)
+    assert result.status == 2 and "health.mig_enabled" in {each["code"] for each in result.findings()}, result
+
+
 def test_pcie_is_skipped_without_a_gpu(run):
     result = run("--checks", "pcie", "--device", "cpu")
     assert (result.status, result.outcome("pcie")) == (3, "skipped"), result
