@@ -89,7 +89,7 @@ void run(const CheckContext& context) {
   CollectiveRates work_together;
   std::size_t ports = 0;
   for (int round = 0; round < rounds; ++round) {
-    LinkLoad links(context);
+    LinkLoad links(context, round);
     links.start(alone_time / rounds);
     const std::vector<PortLoad> links_alone = links.finish();
 
