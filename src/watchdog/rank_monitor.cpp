@@ -33,7 +33,7 @@ void RankMonitor::planted_delay(std::string_view site, Seconds worked) {
 }
 
 bool RankMonitor::abandon_step() {
-  const int step = step_;
+  const int step = steps_begun_;
   if (step == 0 || roll_call.is_abandoned(step)) return false;
   roll_call.abandon(step);
   return true;

@@ -23,7 +23,7 @@ class RankMonitor final : public Monitor {
   // A step is a stretch that all ranks enter together, and that one rank's failure makes all of them leave.
   void begin_step() { step_ = ++steps_begun_; }
   void end_step() { step_ = 0; }
-  // Any thread. False outside a step, or if this one is already abandoned.
+  // Any thread. Abandons the latest step, which this rank may have left already. False if that has been done before.
   bool abandon_step();
 
   // Any thread. Stops every thread at its next poll, for good, so that the load ends and nothing more is concluded.
@@ -35,7 +35,7 @@ class RankMonitor final : public Monitor {
   Drill drill;
 
  private:
-  int steps_begun_ = 0;
+  std::atomic<int> steps_begun_ = 0;
   std::atomic<int> step_ = 0;
   std::atomic<bool> halted_ = false;
 };
