@@ -10,9 +10,11 @@ namespace clusterstress::hpl {
 namespace {
 
 // The trailing GEMM is cut into pieces: short ones while MPI needs polling, and otherwise just to show progress.
-constexpr Seconds polled_piece{0.015};
+constexpr Seconds polled_piece{0.005};
 constexpr Seconds quiet_piece{0.3};
 constexpr Index piece_rows_unit = 256;
+// cuBLAS runs ragged sizes slower, so the last few rows get a GEMM of their own.
+constexpr Index aligned_rows = 16;
 
 // Some local columns of the trailing matrix, which are swapped and updated together.
 struct Section {
@@ -81,7 +83,7 @@ class Factorisation {
     const Index blocks = divide_rounding_up(layout_.columns.before(layout_.n + 1) - first, layout_.nb);
     std::vector<Index> ends;
     if (owns_next_panel(panel)) ends.push_back(1);
-    if (attempt_.grid.column) ends.insert(ends.end(), {1 + blocks / 8, blocks / 2});
+    if (attempt_.grid.column) ends.insert(ends.end(), {1 + blocks / 8, blocks / 3, 2 * blocks / 3});
     ends.push_back(blocks);
 
     std::vector<Section> sections;
@@ -146,7 +148,8 @@ class Factorisation {
       const double operations = (poll() ? polled_piece : quiet_piece).count() * attempt_.gemm_gflops * 1e9;
       const Index units = 1 + static_cast<Index>(operations / row_operations) / piece_rows_unit;
       const Index left = trailing.rows - row;
-      const Index count = 2 * left < 3 * units * piece_rows_unit ? left : units * piece_rows_unit;
+      Index count = 2 * left < 3 * units * piece_rows_unit ? left : units * piece_rows_unit;
+      if (count > piece_rows_unit) count -= count % aligned_rows;
       const auto subtract = [&] {
         attempt_.main.kernels->multiply(-1, lower.row_range(row, count), u, 1, trailing.row_range(row, count));
       };

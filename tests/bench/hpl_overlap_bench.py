@@ -17,16 +17,20 @@ import program
 FAST_RATE = "100gbit"
 
 
-def wire_bytes(grid, n):
-    """Panels take turns on the link, so both directions add up. Swapped rows cross in both directions at once."""
-    triangle_bytes = 8 * n * n / 2
-    return triangle_bytes if grid == "1x2" else triangle_bytes * 3 / 4
-
-
 def seconds_of(cluster, rate, grid, options):
     for host in ("node1", "node2"):
         cluster.rate(host, "mgmt0", rate)
-    command = [*cluster.mpirun(), program.PROGRAM, "hpl", "--hpl-n", options.n, "--hpl-nb", options.nb, "--hpl-grid", grid]
+    command = [
+        *cluster.mpirun(),
+        program.PROGRAM,
+        "hpl",
+        "--hpl-n",
+        options.n,
+        "--hpl-nb",
+        options.nb,
+        "--hpl-grid",
+        grid,
+    ]
     result = program.finish(program.start(command))
     if result.status != 0:
         raise RuntimeError(repr(result))
@@ -39,13 +43,15 @@ def main():
     parser.add_argument("--n", type=int, default=8000)
     parser.add_argument("--nb", type=int, default=128)
     parser.add_argument("--mbit", type=int, default=1000, help="the slow link's rate")
+    parser.add_argument("--grids", nargs="+", default=["1x2", "2x1"])
     options = parser.parse_args()
 
+    # Half the matrix crosses the link, as panels or as swapped rows, and the two hosts take turns to send it.
+    wire = 64 * options.n**2 / 2 / (options.mbit * 1e6)
     with beds.netns_cluster(2) as cluster:
-        for grid in ("1x2", "2x1"):
+        for grid in options.grids:
             fast = seconds_of(cluster, FAST_RATE, grid, options)
             slow = seconds_of(cluster, f"{options.mbit}mbit", grid, options)
-            wire = 8 * wire_bytes(grid, options.n) / (options.mbit * 1e6)
             hidden = 100 * (1 - (slow - fast) / wire)
             print(f"{grid}: fast {fast:.2f} s, slow {slow:.2f} s, on the wire {wire:.2f} s: {hidden:.0f}% hidden")
 
