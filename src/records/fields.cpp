@@ -2,24 +2,41 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <utility>
 
 #include "base/text.hpp"
 
 namespace clusterstress {
 namespace {
 
-std::string_view take_piece(std::string_view& packed) {
-  const std::string_view piece = packed.substr(0, packed.find('\0'));
-  packed.remove_prefix(piece.size() + 1);
-  return piece;
+// Each key and value follows its length, so that a search hops over them. A length takes seven bits to a byte.
+constexpr unsigned more_follows = 0x80;
+
+inline std::string_view take_piece(const char*& at) {
+  std::size_t length = 0;
+  for (unsigned shift = 0, byte = more_follows; byte >= more_follows; shift += 7) {
+    byte = static_cast<unsigned char>(*at++);
+    length |= std::size_t{byte % more_follows} << shift;
+  }
+  return {std::exchange(at, at + length), length};
 }
 
 void append_piece(std::string& packed, std::string_view piece) {
-  const auto start = static_cast<std::ptrdiff_t>(packed.size());
+  std::size_t length = piece.size();
+  for (; length >= more_follows; length /= more_follows) packed += static_cast<char>(length | more_follows);
+  packed += static_cast<char>(length);
   packed += piece;
-  std::replace(packed.begin() + start, packed.end(), '\0', '?');
-  packed += '\0';
+}
+
+// Where the field lies in the packed text, lengths included. Empty if it is missing.
+std::string_view find_field(std::string_view packed, std::string_view key) {
+  for (const char *at = packed.data(), *end = at + packed.size(); at != end;) {
+    const char* const start = at;
+    const std::string_view name = take_piece(at);
+    take_piece(at);
+    if (name == key) return {start, at};
+  }
+  return {};
 }
 
 }  // namespace
@@ -31,10 +48,8 @@ Fields::Fields(std::initializer_list<Field> fields) {
 }
 
 Fields& Fields::set(const Field& field) {
-  if (const auto old = find(field.key)) {
-    const std::size_t start = static_cast<std::size_t>(old->data() - packed_.data()) - field.key.size() - 1;
-    packed_.erase(start, field.key.size() + old->size() + 2);
-  }
+  const std::string_view old = find_field(packed_, field.key);
+  if (!old.empty()) packed_.erase(static_cast<std::size_t>(old.data() - packed_.data()), old.size());
   append_piece(packed_, field.key);
   append_piece(packed_, field.value);
   return *this;
@@ -53,20 +68,21 @@ std::optional<std::uint64_t> Fields::count(std::string_view key) const {
 
 std::vector<Fields::Entry> Fields::entries() const {
   std::vector<Entry> all;
-  for (std::string_view rest = packed_; !rest.empty();) {
-    const std::string_view key = take_piece(rest);
-    all.emplace_back(key, take_piece(rest));
+  constexpr std::size_t usual_count = 8;
+  all.reserve(usual_count);
+  for (const char *at = packed_.data(), *end = at + packed_.size(); at != end;) {
+    const std::string_view key = take_piece(at);
+    all.emplace_back(key, take_piece(at));
   }
   return all;
 }
 
 std::optional<std::string_view> Fields::find(std::string_view key) const {
-  for (std::string_view rest = packed_; !rest.empty();) {
-    const bool wanted = take_piece(rest) == key;
-    const std::string_view value = take_piece(rest);
-    if (wanted) return value;
-  }
-  return std::nullopt;
+  const std::string_view field = find_field(packed_, key);
+  if (field.empty()) return std::nullopt;
+  const char* at = field.data();
+  take_piece(at);
+  return take_piece(at);
 }
 
 }  // namespace clusterstress

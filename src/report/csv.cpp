@@ -23,7 +23,8 @@ void for_each_measurement(const Evidence& evidence, Visit&& visit) {
 std::string csv_text(std::string_view text) {
   std::string cell = printable(text);
   const std::string_view bare = trim(cell);
-  if (bare.size() > 1 && std::string_view("=+-@").find(bare.front()) != std::string::npos) cell.insert(0, "'");
+  if (bare.size() > 1 && std::string_view("=+-@").find(bare.front()) != std::string::npos)
+    cell.insert(cell.begin(), '\'');
   // Some spreadsheets split at semicolons too.
   if (cell.find_first_of("\",;") == std::string::npos) return cell;
   std::string quoted = "\"";

@@ -8,6 +8,7 @@
 
 #include "base/host_list.hpp"
 #include "base/text.hpp"
+#include "src/checks/catalogue.hpp"
 #include "src/report/wording.hpp"
 
 namespace clusterstress {
@@ -154,6 +155,17 @@ std::vector<std::string> describe_gaps(const Report& report) {
     lines.push_back(
         fmt::format("{}{}: {}", join(extent.checks, ", "), hosts.empty() ? "" : " on " + hosts, extent.reason));
   }
+  return lines;
+}
+
+std::vector<std::string> describe_untested(const Report& report) {
+  const RunInfo& run = report.evidence->run();
+  std::vector<std::string> left_out;
+  for (const Check& check : all_checks()) {
+    if (std::count(run.checks.begin(), run.checks.end(), check.name) == 0) left_out.emplace_back(check.name);
+  }
+  std::vector<std::string> lines = report.not_tested;
+  if (!left_out.empty()) lines.insert(lines.begin(), join(left_out, ", ") + ": not chosen for this run");
   return lines;
 }
 

@@ -31,5 +31,7 @@ std::string evidence_for(const Finding& finding);
 
 // One line for each reason, with its checks and hosts.
 std::vector<std::string> describe_gaps(const Report& report);
+// The checks that were not chosen, then what could not apply.
+std::vector<std::string> describe_untested(const Report& report);
 
 }  // namespace clusterstress

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <set>
 #include <span>
 
 #include "base/text.hpp"
@@ -49,13 +48,6 @@ std::vector<LikeFindings> by_advice(const std::vector<Finding>& findings) {
   return groups;
 }
 
-std::string findings_left_out(std::span<const Finding* const> findings) {
-  std::set<std::string> hosts;
-  for (const Finding* finding : findings) hosts.insert(finding->hosts.begin(), finding->hosts.end());
-  return fmt::format("and {} more{}{}, in report.txt", format_count(findings.size()), hosts.empty() ? "" : " on ",
-                     brief_host_list({hosts.begin(), hosts.end()}, 48));
-}
-
 std::string like_findings_text(const LikeFindings& findings, const Room& room) {
   constexpr std::string_view margin = "         ";
   const Finding& first = *findings.front();
@@ -68,7 +60,9 @@ std::string like_findings_text(const LikeFindings& findings, const Room& room) {
     if (const std::string evidence = evidence_for(*finding); !evidence.empty())
       text += paragraph("           ", evidence);
   }
-  if (shown < findings.size()) text += paragraph(margin, findings_left_out(std::span(findings).subspan(shown)));
+  if (shown < findings.size()) {
+    text += fmt::format("{}and {} more in report.txt\n", margin, format_count(findings.size() - shown));
+  }
   return text + paragraph("      -> ", first.action);
 }
 
@@ -148,7 +142,7 @@ std::string summary_text(const Overview& overview, Length length, const std::str
   text += table_text(sensors_table(overview));
   text += pinning_text(overview, room);
   if (!folder.empty()) text += fmt::format("\nReports\n  {}/report.html, .txt and .json\n", printable(folder));
-  return text + list_text("Not tested", report.not_tested, room);
+  return text + list_text("Not tested", describe_untested(report), room);
 }
 
 }  // namespace clusterstress

@@ -27,7 +27,9 @@ std::vector<std::size_t> column_widths(const std::vector<Table::Row>& rows, std:
 }
 
 std::string cell_text(const std::string& cell, std::size_t width, char alignment) {
-  const std::string shown = printable(cell.size() > width ? cell.substr(0, width - 2) + ".." : cell);
+  std::size_t cut = width - 2;
+  while (cell.size() > width && cut > 0 && (cell[cut] & 0xC0) == 0x80) --cut;  // Not inside a UTF-8 character.
+  const std::string shown = printable(cell.size() > width ? cell.substr(0, cut) + ".." : cell);
   const std::string padding(width - shown.size(), ' ');
   return alignment == 'r' ? padding + shown : shown + padding;
 }

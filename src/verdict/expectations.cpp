@@ -1,6 +1,7 @@
 #include "src/verdict/expectations.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 
 #include "src/verdict/judges.hpp"
@@ -66,13 +67,13 @@ std::map<std::string, std::vector<Part>> hardware_found(const Evidence& evidence
 }
 
 std::vector<const Limit*> all_limits() {
-  std::map<std::string_view, const Limit*> by_name;  // Two judges may share one.
-  for (const Judge& judge : all_judges()) {
-    for (const Limit* limit : judge.limits) by_name.emplace(limit->name, limit);
-  }
   std::vector<const Limit*> limits;
-  limits.reserve(by_name.size());
-  for (const auto& [name, limit] : by_name) limits.push_back(limit);
+  std::set<std::string_view> names;  // Two judges may share one.
+  for (const Judge& judge : all_judges()) {
+    std::copy_if(judge.limits.begin(), judge.limits.end(), std::back_inserter(limits),
+                 [&](const Limit* limit) { return names.insert(limit->name).second; });
+  }
+  std::ranges::stable_sort(limits, {}, [](const Limit* limit) { return limit->name.substr(0, limit->name.find('.')); });
   return limits;
 }
 

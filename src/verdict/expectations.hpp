@@ -45,7 +45,7 @@ struct Part {
 // Each host's parts: the node as a whole first, then its GPUs and its active compute ports.
 std::map<std::string, std::vector<Part>> hardware_found(const Evidence& evidence);
 
-// Every limit that a site can override, by name.
+// Every limit that a site can override: by check, then as its judge lists them.
 std::vector<const Limit*> all_limits();
 
 }  // namespace clusterstress

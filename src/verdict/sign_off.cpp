@@ -49,27 +49,35 @@ class History {
   const Standing& standing() const { return standing_; }
 
  private:
+  // A check that the host must go through again.
+  struct Debt {
+    bool failed = false;  // Otherwise it only missed it, and a run where it cannot apply settles that too.
+    bool needs_others = false;
+  };
+
   void track(const std::string& check, Outcome outcome, bool among_others, bool signs) {
-    const bool uses_fabric = check == "links" || check == "collectives";
     if (outcome == Outcome::fail || outcome == Outcome::incomplete) {
-      owed_[check] = owed_[check] || (uses_fabric && among_others);
-    } else if (outcome == Outcome::pass && signs && owed_.contains(check) && (among_others || !owed_[check])) {
-      owed_.erase(check);
+      Debt& debt = owed_[check];
+      debt.failed = debt.failed || outcome == Outcome::fail;
+      debt.needs_others = debt.needs_others || (among_others && (check == "links" || check == "collectives"));
+    } else if (const auto debt = owed_.find(check); signs && debt != owed_.end()) {
+      const bool was_tested = outcome == Outcome::pass || !debt->second.failed;
+      if (was_tested && (among_others || !debt->second.needs_others)) owed_.erase(debt);
     }
   }
 
   std::string describe_debts() const {
     std::vector<std::string> checks;
     bool needs_others = false;
-    for (const auto& [check, with_others] : owed_) {
+    for (const auto& [check, debt] : owed_) {
       checks.push_back(check);
-      needs_others = needs_others || with_others;
+      needs_others = needs_others || debt.needs_others;
     }
     return "retest " + join(checks, ", ") + (needs_others ? " with another node" : "");
   }
 
   Standing standing_;
-  std::map<std::string, bool> owed_;  // Checks to be passed again, and whether that takes a second node.
+  std::map<std::string, Debt> owed_;
 };
 
 Verdict worst_of(const std::vector<Standing>& standings) {

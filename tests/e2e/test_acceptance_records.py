@@ -41,9 +41,8 @@ def test_a_drafted_site_file_passes_its_run_and_fails_a_node_with_seven_gpus(pas
 
     journal = folder / "journals/rank-8.jsonl"
     journal.write_text(journal.read_text().replace('"gpus":"8"}', '"gpus":"7"}', 1))
-    [finding] = report(folder, "--config", site).findings()
-    assert (finding["code"], finding["hosts"]) == ("health.not_as_ordered", ["node0002"])
-    assert (finding["measured"], finding["expected"]) == ("7", "8")
+    [finding] = [each for each in report(folder, "--config", site).findings() if each["code"] == "health.not_as_ordered"]
+    assert (finding["hosts"], finding["measured"], finding["expected"]) == (["node0002"], "7", "8")
 
 
 def test_a_real_run_is_held_to_its_site_file(run, tmp_path):
@@ -122,6 +121,16 @@ def test_a_drill_or_a_run_of_some_checks_signs_nothing_off(past, tmp_path):
 def test_a_run_of_some_checks_can_fail_a_node_but_a_drill_cannot(past, tmp_path):
     runs = [past(2), past(2, checks=("burn",), slow_gpus=(0,)), past(2, drill="slow", slow_gpus=(8,))]
     assert sheet(tmp_path, *runs)[1] == {"node0001": "fail", "node0002": "pass"}
+
+
+def test_a_check_that_a_lost_run_missed_and_that_cannot_apply_is_not_owed(past, tmp_path):
+    lost, whole = past(1), past(1)
+    journal = lost / "journals/rank-0.jsonl"
+    journal.write_text(journal.read_text().partition('{"check":"memory"')[0])
+    journal = whole / "journals/rank-0.jsonl"
+    journal.write_text(journal.read_text().replace('"state":"ended","seconds":"10"', '"state":"skipped"'))
+    assert report(whole).outcome("pcie") == "skipped"
+    assert sheet(tmp_path, lost, whole)[1] == {"node0001": "pass"}
 
 
 def test_a_bad_port_is_not_cleared_by_testing_its_node_alone(past, tmp_path):

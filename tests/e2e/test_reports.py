@@ -84,6 +84,11 @@ def test_the_summary_of_2048_ranks_fits_a_screen_and_the_file_has_every_finding(
     assert all(f"{each['hosts'][0]} {each['component']}" in whole for each in large.findings())
 
 
+def test_the_last_lines_name_the_checks_that_were_not_chosen(tmp_path):
+    result = report(Run(1, checks=("health", "pcie", "kernels", "hpl", "links", "collectives", "combined")).write(tmp_path))
+    assert "Not tested\n  - burn, memory: not chosen for this run\n" in result.stdout
+
+
 def test_a_drill_says_so_and_passes_no_node(tmp_path):
     result = report(Run(1, drill="flip,rank=0").write(tmp_path))
     assert "This was a drill" in result.stdout

@@ -115,7 +115,7 @@ std::string report_page(const Overview& overview) {
   page += placement_section(overview);
   page += section("Versions", "", table_html(versions_table(overview.evidence)));
   page += section("Limits", "", table_html(limits_table(report.site.limits)));
-  page += section("Not tested", "", bullet_list(report.not_tested, most_list_lines));
+  page += section("Not tested", "", bullet_list(describe_untested(report), most_list_lines));
   return page + "</body></html>\n";
 }
 
