@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <deque>
 #include <filesystem>
+#include <future>
 #include <map>
+#include <span>
 
 #include "base/errors.hpp"
 #include "base/files.hpp"
@@ -15,6 +18,9 @@ namespace clusterstress {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::size_t files_per_batch = 64;
+constexpr std::size_t batches_ahead = 6;
 
 struct NaturalOrder {
   bool operator()(const std::string& left, const std::string& right) const { return natural_less(left, right); }
@@ -52,22 +58,39 @@ void check_header(const Fact& header, const fs::path& path, const RunInfo& run_s
   }
 }
 
-void read_journal(const fs::path& path, Evidence& evidence) {
+std::vector<Record> read_journal(const fs::path& path) {
   const std::string text = read_input_file(path, largest_journal_bytes);
   const std::vector<std::string_view> lines = split_lines(text);
-  Origin last{.check = "placement"};
+  const auto origin_of = [](const Origin& origin) { return origin; };
+  std::vector<Record> records;
   for (std::size_t line = 0; line < lines.size(); ++line) {
     if (trim(lines[line]).empty()) continue;
-    std::optional<Record> record = parse_record(lines[line]);
-    if (record) {
-      last = std::visit([](const Origin& origin) { return origin; }, *record);
-      const Fact* const fact = std::get_if<Fact>(&*record);
-      if (fact != nullptr && fact->kind == "run") check_header(*fact, path, evidence.run());
-      evidence.add(std::move(*record));
+    if (std::optional<Record> record = parse_record(lines[line])) {
+      records.push_back(std::move(*record));
     } else if (line + 1 < lines.size() && path.extension() == ".jsonl") {
       // A rank that dies tears its last line. Any other damaged line may have held a fault.
+      const Origin last = records.empty() ? Origin{.check = "placement"} : std::visit(origin_of, records.back());
       const std::string reason = fmt::format("line {} of {} is damaged", line + 1, path.filename().string());
-      evidence.add(Fact{last, "unfinished", {{"reason", reason}}});
+      records.emplace_back(Fact{last, "unfinished", {{"reason", reason}}});
+    }
+  }
+  return records;
+}
+
+using Batch = std::vector<std::pair<fs::path, std::vector<Record>>>;
+
+Batch read_batch(std::span<const fs::path> paths) {
+  Batch batch;
+  for (const fs::path& path : paths) batch.emplace_back(path, read_journal(path));
+  return batch;
+}
+
+void add_batch(Batch batch, Evidence& evidence) {
+  for (auto& [path, records] : batch) {
+    for (Record& record : records) {
+      const Fact* const fact = std::get_if<Fact>(&record);
+      if (fact != nullptr && fact->kind == "run") check_header(*fact, path, evidence.run());
+      evidence.add(std::move(record));
     }
   }
 }
@@ -92,7 +115,20 @@ Fact journal_header(const Origin& origin, const RunInfo& run) {
 
 Evidence read_journals(const std::string& folder) {
   Evidence evidence;
-  for (const auto& [name, path] : find_journals(folder)) read_journal(path, evidence);
+  std::vector<fs::path> paths;
+  for (const auto& [name, path] : find_journals(folder)) paths.push_back(path);
+
+  // Reading ahead on other threads hides a shared file system's latency. Records are still added in order.
+  const auto how = paths.size() > files_per_batch ? std::launch::async | std::launch::deferred : std::launch::deferred;
+  std::deque<std::future<Batch>> ahead;
+  for (std::span<const fs::path> rest = paths; !rest.empty() || !ahead.empty(); ahead.pop_front()) {
+    while (!rest.empty() && ahead.size() < batches_ahead) {
+      const std::span<const fs::path> next = rest.first(std::min(files_per_batch, rest.size()));
+      ahead.push_back(std::async(how, read_batch, next));
+      rest = rest.subspan(next.size());
+    }
+    add_batch(ahead.front().get(), evidence);
+  }
   if (evidence.run().id.empty()) throw SetupError(folder + " holds no journals of a clusterstress run");
   return evidence;
 }

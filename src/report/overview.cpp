@@ -32,20 +32,21 @@ Table::Row seat_row(const RankInfo& rank) {
           rank.ports.empty() ? "-" : join(rank.ports, ",")};
 }
 
-std::vector<Layout> find_layouts(const Evidence& evidence) {
+std::vector<NodeLayout> find_layouts(const Evidence& evidence) {
   std::map<std::string_view, std::vector<const RankInfo*>> by_host;
   for (const auto& [number, rank] : evidence.ranks()) by_host[rank.host].push_back(&rank);
-  std::map<std::string, Layout> by_seats;
+  std::map<std::string, NodeLayout> by_seats;
   for (const auto& [host, ranks] : by_host) {
     std::string seats;
     for (const RankInfo* rank : ranks) seats += join(seat_row(*rank), " ") + '\n';
-    by_seats.try_emplace(seats, Layout{{}, ranks}).first->second.hosts.emplace_back(host);
+    by_seats.try_emplace(seats, NodeLayout{{}, ranks}).first->second.hosts.emplace_back(host);
   }
-  std::vector<Layout> layouts;
+  std::vector<NodeLayout> layouts;
   layouts.reserve(by_seats.size());
   for (auto& [seats, layout] : by_seats) layouts.push_back(std::move(layout));
-  std::stable_sort(layouts.begin(), layouts.end(),
-                   [](const Layout& left, const Layout& right) { return left.hosts.size() > right.hosts.size(); });
+  std::stable_sort(layouts.begin(), layouts.end(), [](const NodeLayout& left, const NodeLayout& right) {
+    return left.hosts.size() > right.hosts.size();
+  });
   return layouts;
 }
 
@@ -70,9 +71,12 @@ Table spread_table(std::string title) {
   return {std::move(title), "lrrrll", {"", "lowest", "median", "highest", "", "worst at"}};
 }
 
+bool is_combined(const LikeRates& group) { return group.metric == "combined_rate"; }
+
 // Those that people ask about first.
 bool is_headline(const LikeRates& group) {
-  constexpr auto details = std::to_array<std::string_view>({"fp32", "tf32", "fp16", "int8", "copy", "both", "p99"});
+  constexpr auto details =
+      std::to_array<std::string_view>({"fp32", "tf32", "fp16", "int8", "copy", "both", "p99", "pair", "rail", "block"});
   const auto is_detail = [&](const Fields::Entry& condition) {
     return std::count(details.begin(), details.end(), condition.second) != 0 ||
            (condition.first == "operation" && condition.second != "all_reduce");
@@ -86,7 +90,8 @@ std::vector<const LikeRates*> fair_share(const std::vector<LikeRates>& rates, st
   std::vector<std::pair<std::size_t, const LikeRates*>> queue;
   for (const bool headlines : {true, false}) {
     for (const LikeRates& group : rates) {
-      if (is_headline(group) == headlines) queue.emplace_back(turns[group.check]++ + (headlines ? 0 : most), &group);
+      if (is_combined(group) || is_headline(group) != headlines) continue;
+      queue.emplace_back(turns[group.check]++ + (headlines ? 0 : most), &group);
     }
   }
   std::sort(queue.begin(), queue.end());
@@ -138,14 +143,35 @@ Table rates_table(const Overview& overview, std::size_t most_rows) {
 
   Table table = spread_table("Rates");
   for (const LikeRates* group : fair_share(overview.rates, most_rows)) {
-    std::string title = (group->check == "combined" ? "combined: " : "") + group->title();
+    std::string title = group->title();
     if (!group->on_gpu && !gpu_classes.empty()) title += " on CPUs";
     if ((group->on_gpu ? gpu_classes : cpu_classes).size() > 1) title += ", " + group->hardware;
     if (group->members.front()->labels.flag("time_limited")) title += " (time-limited)";
     table.rows.push_back(spread_row(title, group->members, is_latency(group->unit) ? Worst::highest : Worst::lowest));
   }
-  if (const std::size_t left_out = overview.rates.size() - table.rows.size()) {
+  const std::size_t all = overview.rates.size() - std::ranges::count_if(overview.rates, is_combined);
+  if (const std::size_t left_out = all - table.rows.size()) {
     table.notes.push_back(fmt::format("and {} more in report.txt", left_out));
+  }
+  return table;
+}
+
+Table combined_table(const Overview& overview) {
+  std::map<std::tuple<bool, std::string_view, std::string_view>, std::map<std::string_view, const LikeRates*>> works;
+  for (const LikeRates& group : overview.rates) {
+    if (!is_combined(group)) continue;
+    works[{!group.on_gpu, group.hardware, group.conditions.text("work")}][group.conditions.text("load")] = &group;
+  }
+  Table table{"Under combined load", "lrrlrl", {"", "alone", "together", "", "kept", "on"}};
+  for (const auto& [work, loads] : works) {
+    if (!loads.contains("alone") || !loads.contains("together")) continue;
+    const LikeRates& group = *loads.at("alone");
+    const double alone = group.median_rate();
+    const double together = loads.at("together")->median_rate();
+    const Scale scale = scale_for(group.unit, alone);
+    table.rows.push_back({group.conditions.string("work"), format_amount(alone / scale.divisor),
+                          format_amount(together / scale.divisor), scale.unit,
+                          alone > 0 ? fmt::format("{:.0f}%", 100 * together / alone) : "", group.hardware});
   }
   return table;
 }
@@ -162,7 +188,7 @@ Table sensors_table(const Overview& overview) {
   return table;
 }
 
-Table pinning_table(const Layout& layout, std::size_t most_rows) {
+Table pinning_table(const NodeLayout& layout, std::size_t most_rows) {
   Table table{
       "Pinning on " + brief_host_list(layout.hosts, 24), "llllll", {"", "CPUs", "socket", "NUMA", "GPU", "ports"}};
   for (const RankInfo* rank : layout.ranks) {

@@ -10,7 +10,7 @@
 namespace clusterstress {
 
 // Nodes whose ranks sit alike.
-struct Layout {
+struct NodeLayout {
   std::vector<std::string> hosts;
   std::vector<const RankInfo*> ranks;  // Those of the first host.
 };
@@ -22,7 +22,7 @@ struct Overview {
   const Report& report;
   const Evidence& evidence;
   std::vector<LikeRates> rates;
-  std::vector<Layout> layouts;  // The commonest first.
+  std::vector<NodeLayout> layouts;  // The commonest first.
 };
 
 // A unit that keeps a rate's figures short, and what to divide by.
@@ -34,7 +34,9 @@ Scale scale_for(const std::string& unit, double typical);
 
 // Where there are more than `most_rows`, each check keeps a fair share.
 Table rates_table(const Overview& overview, std::size_t most_rows);
+// Each kind of work alone, beside its rate under the combined load.
+Table combined_table(const Overview& overview);
 Table sensors_table(const Overview& overview);
-Table pinning_table(const Layout& layout, std::size_t most_rows);
+Table pinning_table(const NodeLayout& layout, std::size_t most_rows);
 
 }  // namespace clusterstress

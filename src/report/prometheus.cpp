@@ -71,7 +71,7 @@ std::string rate_gauges(const std::vector<LikeRates>& rates) {
   Gauge flops("lowest_flops", "The lowest rate on the host, in operations per second.", std::fmin);
   Gauge bytes("lowest_bytes_per_second", "The lowest bandwidth on the host.", std::fmin);
   for (const LikeRates& group : rates) {
-    if (is_latency(group.unit)) continue;
+    if (group.unit != "GB/s" && group.unit != "GFLOP/s") continue;
     Fields labels{{"check", group.check}, {"metric", group.metric}, {"device", group.on_gpu ? "gpu" : "cpu"}};
     labels.set(group.conditions);
     for (const Measurement* member : group.members) {

@@ -16,7 +16,7 @@ namespace {
 
 std::string standings_text(const SignOff& sheet, Verdict verdict) {
   std::map<std::pair<std::ptrdiff_t, std::string>, std::vector<std::string>> alike;
-  for (const Standing& standing : sheet.standings) {
+  for (const HostStanding& standing : sheet.standings) {
     if (standing.verdict != verdict) continue;
     const auto run = std::find(sheet.runs.begin(), sheet.runs.end(), standing.decided_by);
     alike[{run == sheet.runs.end() ? 0 : run - sheet.runs.begin() + 1, standing.note}].push_back(standing.host);
@@ -46,7 +46,7 @@ Table runs_table(const SignOff& sheet) {
 
 std::string sign_off_text(const SignOff& sheet) {
   const auto passed = std::count_if(sheet.standings.begin(), sheet.standings.end(),
-                                    [](const Standing& standing) { return standing.verdict == Verdict::pass; });
+                                    [](const HostStanding& standing) { return standing.verdict == Verdict::pass; });
   std::string text = fmt::format("{}  {} of {} passed.\n\nNodes\n", in_capitals(name_of(sheet.verdict)),
                                  format_count(passed), format_count(sheet.standings.size()));
   for (const Verdict verdict : {Verdict::fail, Verdict::setup, Verdict::incomplete, Verdict::pass}) {
@@ -57,7 +57,7 @@ std::string sign_off_text(const SignOff& sheet) {
 
 std::string hosts_standing_at(Verdict verdict, const SignOff& sheet) {
   std::string lines;
-  for (const Standing& standing : sheet.standings) {
+  for (const HostStanding& standing : sheet.standings) {
     if (standing.verdict == verdict) lines += printable(standing.host) + '\n';
   }
   return lines;
@@ -65,7 +65,7 @@ std::string hosts_standing_at(Verdict verdict, const SignOff& sheet) {
 
 std::string sign_off_csv(const SignOff& sheet) {
   std::string text = "host,verdict,note,run,started,profile\n";
-  for (const Standing& standing : sheet.standings) {
+  for (const HostStanding& standing : sheet.standings) {
     const RunOutcome* const by = standing.decided_by;
     text += fmt::format("{},{},{},{}\n", csv_text(standing.host), name_of(standing.verdict), csv_text(standing.note),
                         by == nullptr

@@ -24,7 +24,7 @@ struct Room {
   std::size_t list_lines;
 };
 
-constexpr Room on_a_screen{5, 3, 1, 18, 1, 8, 8};
+constexpr Room on_a_screen{5, 3, 1, 14, 1, 8, 8};
 constexpr Room in_a_file{SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX, 16, SIZE_MAX, SIZE_MAX};
 
 using LikeFindings = std::vector<const Finding*>;
@@ -108,7 +108,7 @@ std::string pinning_text(const Overview& overview, const Room& room) {
   std::string text;
   std::vector<std::string> other_hosts;
   for (std::size_t i = 0; i < overview.layouts.size(); ++i) {
-    const Layout& layout = overview.layouts[i];
+    const NodeLayout& layout = overview.layouts[i];
     if (i < room.layouts) {
       text += table_text(pinning_table(layout, room.seats));
     } else {
@@ -139,6 +139,7 @@ std::string summary_text(const Overview& overview, Length length, const std::str
   text += drain_text(report);
   text += checks_text(report);
   text += table_text(rates_table(overview, room.rates));
+  text += table_text(combined_table(overview));
   text += table_text(sensors_table(overview));
   text += pinning_text(overview, room);
   if (!folder.empty()) text += fmt::format("\nReports\n  {}/report.html, .txt and .json\n", printable(folder));

@@ -25,7 +25,7 @@ bool has_check(const RunInfo& run, const std::string& check) {
 
 TicketWriter::TicketWriter(const Overview& overview)
     : report_(overview.report), healthy_hosts_(hosts_with(report_, Verdict::pass)) {
-  for (const Layout& layout : overview.layouts) {
+  for (const NodeLayout& layout : overview.layouts) {
     for (const std::string& host : layout.hosts) ranks_on_[host] = layout.ranks.size();
   }
 }

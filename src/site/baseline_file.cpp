@@ -12,6 +12,7 @@
 #include "base/text.hpp"
 #include "src/report/report_json.hpp"
 #include "src/site/site_files.hpp"
+#include "src/verdict/like_measurements.hpp"
 
 namespace clusterstress {
 namespace {
@@ -71,7 +72,7 @@ class BaselineBuilder {
  private:
   void take_measurement(const Json& entry) {
     const std::string unit = entry.at("unit");
-    if ((unit != "GFLOP/s" && unit != "GB/s") || entry.at("value").is_null()) return;
+    if (!is_rate(unit) || entry.at("value").is_null()) return;
     rates_.push_back({{entry.at("check"), entry.at("host"), entry.at("rank")},
                       entry.at("metric"),
                       entry.at("value"),

@@ -26,7 +26,7 @@ constexpr FindingKind gpu_replaced{"health.gpu_replaced", Severity::warn,
 
 constexpr Limit gpu_margin{"baseline.gpu_slower_percent", 10, "How far a GPU's own rates may be below the baseline's."};
 constexpr Limit other_margin{"baseline.other_slower_percent", 25,
-                             "The same for CPUs, links, collectives and HPL, which vary more between runs."};
+                             "How far the rates of CPUs, links, collectives and HPL may be below the baseline's."};
 
 constexpr std::size_t fewest_hosts_for_a_majority = 3;
 // Smaller messages and matrices run slower, so their rates say nothing against the baseline's.

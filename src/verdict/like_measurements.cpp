@@ -12,10 +12,8 @@ namespace {
 
 // In the order in which a title names them.
 constexpr auto condition_labels =
-    std::to_array<std::string_view>({"operation", "kernel", "load", "precision", "scope", "group", "direction",
-                                     "memory", "transport", "library", "statistic", "ranks", "gpus"});
-
-bool is_rate(std::string_view unit) { return unit == "GFLOP/s" || unit == "GB/s"; }
+    std::to_array<std::string_view>({"operation", "kernel", "work", "load", "precision", "scope", "group", "direction",
+                                     "memory", "transport", "library", "statistic", "ranks", "gpus", "elements"});
 
 bool is_on_gpu(const Measurement& measurement, const RankInfo& rank) {
   return rank.gpu && measurement.labels.text("device") != "cpu";
@@ -75,7 +73,8 @@ std::string LikeRates::title() const {
   std::replace(text.begin(), text.end(), '_', ' ');
   for (const auto& [key, value] : conditions.entries()) {
     if (key == "gpus" && value != "1") text.append(", ").append(value).append(" at once");
-    if (key != "gpus" && key != "ranks") text.append(" ").append(value);
+    if (key == "ranks" && conditions.text("group") == "block") text.append(", ").append(value).append(" ranks");
+    if (key != "gpus" && key != "ranks" && key != "elements") text.append(" ").append(value);
   }
   return text;
 }
@@ -102,6 +101,8 @@ std::vector<LikeRates> group_like_rates(const Evidence& evidence, Ports ports) {
   std::stable_sort(groups.begin(), groups.end(), [&](auto& left, auto& right) { return place(left) < place(right); });
   return groups;
 }
+
+bool is_rate(std::string_view unit) { return unit.ends_with("/s"); }
 
 bool is_latency(std::string_view unit) { return unit == "us"; }
 

@@ -29,6 +29,7 @@ enum class Ports { together, apart };
 // Every rate and latency, in the order in which the checks ran.
 std::vector<LikeRates> group_like_rates(const Evidence& evidence, Ports ports);
 
+bool is_rate(std::string_view unit);
 bool is_latency(std::string_view unit);
 
 // The part that a measurement is about, as findings name it.

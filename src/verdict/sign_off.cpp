@@ -46,7 +46,7 @@ class History {
     standing_.note = owed_.empty() ? "only partly tested" : describe_debts();
   }
 
-  const Standing& standing() const { return standing_; }
+  const HostStanding& standing() const { return standing_; }
 
  private:
   // A check that the host must go through again.
@@ -76,13 +76,13 @@ class History {
     return "retest " + join(checks, ", ") + (needs_others ? " with another node" : "");
   }
 
-  Standing standing_;
+  HostStanding standing_;
   std::map<std::string, Debt> owed_;
 };
 
-Verdict worst_of(const std::vector<Standing>& standings) {
+Verdict worst_of(const std::vector<HostStanding>& standings) {
   for (const Verdict verdict : {Verdict::fail, Verdict::setup, Verdict::incomplete}) {
-    const auto has_it = [&](const Standing& standing) { return standing.verdict == verdict; };
+    const auto has_it = [&](const HostStanding& standing) { return standing.verdict == verdict; };
     if (std::any_of(standings.begin(), standings.end(), has_it)) return verdict;
   }
   return standings.empty() ? Verdict::incomplete : Verdict::pass;
@@ -121,7 +121,7 @@ SignOff sign_off(const std::vector<RunOutcome>& runs, const std::vector<std::str
 
   for (const auto& [key, history] : histories) sheet.standings.push_back(history.standing());
   std::sort(sheet.standings.begin(), sheet.standings.end(),
-            [](const Standing& left, const Standing& right) { return natural_less(left.host, right.host); });
+            [](const HostStanding& left, const HostStanding& right) { return natural_less(left.host, right.host); });
   sheet.verdict = worst_of(sheet.standings);
   return sheet;
 }

@@ -23,7 +23,7 @@ struct RunOutcome {
 };
 
 // Where one host stands after all runs.
-struct Standing {
+struct HostStanding {
   std::string host;
   Verdict verdict = Verdict::incomplete;
   const RunOutcome* decided_by = nullptr;
@@ -33,7 +33,7 @@ struct Standing {
 struct SignOff {
   Verdict verdict = Verdict::incomplete;
   std::vector<const RunOutcome*> runs;  // The oldest first.
-  std::vector<Standing> standings;      // In natural order.
+  std::vector<HostStanding> standings;  // In natural order.
 };
 
 // A host's latest run of all checks decides, with two exceptions: a later run of some checks can fail it, and it

@@ -72,6 +72,7 @@ def test_the_summary_is_in_order(faulty):
     titles = ["FAIL", "Findings", "To drain", "Checks", "Rates", "Temperatures", "Pinning", "Reports", "Not tested"]
     assert re.findall(f"^({'|'.join(titles)})", faulty.stdout, re.MULTILINE) == titles
     assert "hpl rate cluster (time-limited)" in faulty.stdout
+    assert re.search(r"\n  gemm +5[23]\.\d +2[34]\.\d +TFLOP/s +4[456]% ", faulty.stdout)
     assert "first seen after 106 s" in faulty.stdout
 
 
@@ -139,7 +140,7 @@ def test_the_page_is_whole_and_needs_no_other_file(faulty):
     assert not page.attributes & {"src", "href"} and "url(" not in html
     assert re.findall("<h2>(.*?)</h2>", html) == [
         "Findings", "Nodes", "Bandwidth between pairs", "Each device among its peers", "Rates",
-        "Bandwidth against message size", "Temperature, power and clock", "HPL&#39;s time by phase", "Placement",
+        "Under combined load", "Bandwidth against message size", "Temperature, power and clock", "HPL&#39;s time by phase", "Placement",
         "Versions", "Limits", "Not tested",
     ]  # fmt: skip
     assert re.search(r"serial +1650\w+", page.text)

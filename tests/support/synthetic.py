@@ -231,8 +231,11 @@ class Journal:
                                  operation=operation, bytes=size, library="nccl", group=group, ranks=ranks)  # fmt: skip
 
     def combined(self):
-        self.measure("gemm_rate", self.about(30000), "GFLOP/s", precision="fp64", device="gpu")
-        self.measure("link_bandwidth", self.about(44), "GB/s", port=self.port, direction="send")
+        works = [("gemm", 53000, "GFLOP/s", {}), ("link", LINK_GB_S, "GB/s", {"port": self.port})]
+        works += [("hpl", 40000, "GFLOP/s", {}), ("all_reduce", 350, "GB/s", {})] if self.rank == 0 else []
+        for work, rate, unit, labels in works:
+            for load, share in (("alone", 1), ("together", 0.9 if work == "link" else 0.45)):
+                self.measure("combined_rate", self.about(rate * share), unit, work=work, load=load, **labels)
 
     def sensors(self, check):
         load = 1 if check in ("burn", "hpl", "combined") else 0.4

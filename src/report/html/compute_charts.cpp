@@ -50,7 +50,7 @@ std::string peer_chart(const LikeRates& group, double ranks) {
     if (percent_of(member) < percent_of(slowest)) slowest = member;
   }
 
-  Axis by_rank = round_axis(0, ranks - 1, "");
+  ChartAxis by_rank = round_axis(0, ranks - 1, "");
   std::erase_if(by_rank.ticks, [&](double tick) { return tick != std::floor(tick) || tick >= ranks; });
   by_rank.high = ranks - 1;
   Plot plot(by_rank, round_axis(std::min(all.low, 80.0), std::max(all.high, 105.0), "%"));

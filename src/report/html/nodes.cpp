@@ -49,7 +49,7 @@ std::string rank_box(const RankInfo& rank) {
   return around("div class='rank'", html);
 }
 
-std::string layout_drawing(const Layout& layout) {
+std::string layout_drawing(const NodeLayout& layout) {
   std::map<std::vector<int>, std::string> sockets;
   for (const RankInfo* rank : layout.ranks) sockets[rank->sockets] += rank_box(*rank);
   std::string html;

@@ -109,6 +109,7 @@ std::string report_page(const Overview& overview) {
   page += pairs_section(overview);
   page += peers_section(overview);
   page += section("Rates", "", table_html(rates_table(overview, most_list_lines)));
+  page += section("Under combined load", "Medians.", table_html(combined_table(overview)));
   page += sizes_section(overview);
   page += sensors_section(overview);
   page += hpl_section(overview);

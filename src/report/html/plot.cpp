@@ -18,21 +18,21 @@ constexpr double top = 8;
 constexpr double bottom = height - 20;
 constexpr std::size_t series_styles = 6;
 
-double share_of(const Axis& axis, double value) {
+double share_of(const ChartAxis& axis, double value) {
   const double share = (value - axis.low) / (axis.high - axis.low);
   return std::isfinite(share) ? std::clamp(share, 0.0, 1.0) : 0;
 }
 
 }  // namespace
 
-Axis round_axis(double low, double high, std::string suffix) {
+ChartAxis round_axis(double low, double high, std::string suffix) {
   constexpr double most_steps = 5;
   const double span = high > low ? high - low : std::max(std::abs(high) / 10, 1.0);
   const double decade = std::pow(10, std::floor(std::log10(span / most_steps)));
   double step = 10 * decade;
   for (const double factor : {5, 2, 1}) step = span / (factor * decade) <= most_steps ? factor * decade : step;
 
-  Axis axis{std::floor(low / step) * step, std::ceil(std::max(high, low + span) / step) * step};
+  ChartAxis axis{std::floor(low / step) * step, std::ceil(std::max(high, low + span) / step) * step};
   for (int tick = 0; tick <= most_steps + 1 && axis.low + (tick - 0.5) * step < axis.high; ++tick) {
     axis.ticks.push_back(axis.low + tick * step);
   }
@@ -40,7 +40,7 @@ Axis round_axis(double low, double high, std::string suffix) {
   return axis;
 }
 
-Plot::Plot(Axis x, Axis y) : x_(std::move(x)), y_(std::move(y)) {
+Plot::Plot(ChartAxis x, ChartAxis y) : x_(std::move(x)), y_(std::move(y)) {
   for (const double tick : y_.ticks) {
     line({{x_.low, tick}, {x_.high, tick}}, "rule");
     body_ += element(fmt::format("text x='{}' y='{:.0f}' text-anchor='end'", left - 6, to_pixels({0, tick}).y + 3),

@@ -12,7 +12,7 @@ struct Point {
   double y = 0;
 };
 
-struct Axis {
+struct ChartAxis {
   double low = 0;
   double high = 1;
   std::vector<double> ticks;
@@ -20,12 +20,12 @@ struct Axis {
 };
 
 // Round ticks that cover the range, labelled with the number and `suffix`.
-Axis round_axis(double low, double high, std::string suffix);
+ChartAxis round_axis(double low, double high, std::string suffix);
 
 // An SVG chart. Points are in the axes' units, and `style` is a class of report.css.
 class Plot {
  public:
-  Plot(Axis x, Axis y);
+  Plot(ChartAxis x, ChartAxis y);
 
   void line(const std::vector<Point>& points, std::string_view style);
   void area(const std::vector<Point>& outline);
@@ -40,8 +40,8 @@ class Plot {
   Point to_pixels(Point point) const;
   std::string path_through(const std::vector<Point>& points) const;
 
-  Axis x_;
-  Axis y_;
+  ChartAxis x_;
+  ChartAxis y_;
   std::string body_;
 };
 

@@ -27,8 +27,8 @@ std::map<std::string_view, Sweeps> sweeps_of(const Evidence::Measurements& measu
   return charts;
 }
 
-Axis size_axis(double smallest_bytes, double largest_bytes) {
-  Axis axis{std::log2(smallest_bytes), std::log2(largest_bytes)};
+ChartAxis size_axis(double smallest_bytes, double largest_bytes) {
+  ChartAxis axis{std::log2(smallest_bytes), std::log2(largest_bytes)};
   const int step = static_cast<int>(std::ceil((axis.high - axis.low) / 4));
   for (int power = static_cast<int>(axis.high); power >= axis.low; power -= std::max(step, 1))
     axis.ticks.push_back(power);
