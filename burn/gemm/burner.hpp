@@ -19,7 +19,7 @@ struct BurnSetup {
 
   // For a HostDevice: the cores to burn, and the order of the square matrices that each multiplies.
   std::vector<int> cores;
-  std::size_t host_order = 1024;
+  std::size_t host_order = 1536;
 };
 
 // A checked GEMM burn of one device. The calling thread feeds a GPU. On a host each core works alone, so that an error

@@ -21,11 +21,12 @@ const char* lasting(std::string text) {
 }
 
 Fields describe_result(const BurnResult& result) {
-  const auto key = [&](const char* field) { return fmt::format("{}_{}", name_of(result.shape.precision), field); };
+  const auto key = [&](const char* field) { return field_of(result.shape.precision, field); };
   Fields fields{{key("gflops"), result.gflops},
                 {key("worst_gflops"), result.worst_interval_gflops},
                 {key("results"), result.checked_results},
-                {key("shape"), describe(result.shape)}};
+                {key("shape"), describe(result.shape)},
+ {key("method"), result.method}};
   if (!result.is_full_size) fields.set(Field(key("cut_to_fit"), true));
   return fields;
 }
@@ -108,14 +109,11 @@ void BurningDevice::run_round(int round, const std::vector<Precision>& precision
                            describe(result.shape), result.gflops, format_bytes(result.memory_bytes),
                            result.preparation.count()));
     account.set(describe_result(result));
-    if (!subject_.gpu) account.set(Field(fmt::format("{}_preempted_share", name), result.preempted_share));
+    if (!subject_.gpu) account.set(Field(field_of(precisions[i], "preempted_share"), result.preempted_share));
     if (round > 0) continue;
 
     account.set(Field("memory_bytes", result.memory_bytes));
-    if (subject_.gpu) {
-      account.set(
-          Fields{{fmt::format("{}_method", name), result.method}, {fmt::format("{}_digest", name), result.digest}});
-    }
+    if (subject_.gpu) account.set(Field(field_of(precisions[i], "digest"), result.digest));
     Fields labels{{"precision", name}, {"device", kind()}};
     if (among_gpus_) labels.set(Field("pci", subject_.gpu->pci));
     context_.recorder.measure("gemm_rate", result.gflops, "GFLOP/s", labels);
@@ -136,6 +134,7 @@ Fields BurningDevice::describe_device() const {
   if (const auto sensors = open_gpu_sensors(*subject_.gpu); sensors.known()) {
     const PowerLimit limit = (*sensors)->power_limit();
     fields.set(Fields{{"limit_w", limit.enforced_w}, {"default_limit_w", limit.default_w}});
+    fields.set(Field("temperature_c", (*sensors)->sample().temperature_c));
   }
   return fields;
 }

@@ -12,7 +12,8 @@ constexpr double least_core_bytes = 24 * MiB;
 // Larger matrices run a little faster, but their references take eight times as long to verify for each doubling.
 std::size_t host_order(const CheckContext& context) {
   if (context.station.me.shares_cpus) return 256;
-  return context.budget < Seconds(6) ? 512 : 1024;
+  if (context.budget < Seconds(12)) return 512;
+  return context.budget < Seconds(60) ? 1024 : 1536;
 }
 
 }  // namespace

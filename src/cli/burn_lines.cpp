@@ -21,6 +21,7 @@ struct Burnt {
   std::uint64_t errors = 0;
   std::string temperature = "--";
   bool is_faulty = false;
+  bool is_in_doubt = false;
 };
 
 // A process without a launcher lists its GPUs under CUDA's numbers. Otherwise they are numbered in the order of ranks.
@@ -47,6 +48,7 @@ void add_figures(const Evidence& evidence, std::vector<Burnt>& devices) {
   for (const Fact& account : evidence.facts("burn")) {
     if (account.fields.count("round") != 0U) continue;
     Burnt& device = find(account.rank, account.fields.string("component"));
+    if (account.fields.has("temperature_c")) device.temperature = account.fields.string("temperature_c") + " C";
     for (const Precision precision : all_precisions) {
       device.results += account.fields.count(field_of(precision, "results")).value_or(0);
       device.gflops += account.fields.number(field_of(precision, "gflops")).value_or(0);
@@ -54,9 +56,6 @@ void add_figures(const Evidence& evidence, std::vector<Burnt>& devices) {
   }
   for (const Fact& error : evidence.facts("burn_error")) {
     find(error.rank, error.fields.string("component")).errors = error.fields.count("count").value_or(1);
-  }
-  for (const Measurement& heat : evidence.measurements("burn", "gpu_temperature")) {
-    find(heat.rank, device_component(evidence.rank(heat.rank))).temperature = fmt::format("{:.0f} C", heat.value);
   }
 }
 
@@ -70,7 +69,12 @@ void add_blame(const Finding& finding, std::vector<Burnt>& devices) {
   });
   const std::string& component = named == devices.end() ? finding.component : named->component;
   for (Burnt& device : devices) {
-    if (is_on_its_host(device) && device.component == component) device.is_faulty = true;
+    const bool is_culprit = is_on_its_host(device) && device.component == component;
+    const bool is_failure = finding.severity == Severity::fail;
+    if (is_failure && is_culprit) device.is_faulty = true;
+    if (is_failure ? finding.hosts.empty() : is_culprit && finding.code == "burn.slow_unconfirmed") {
+      device.is_in_doubt = true;
+    }
   }
 }
 
@@ -79,10 +83,8 @@ void add_blame(const Finding& finding, std::vector<Burnt>& devices) {
 std::string render_burn_lines(const Report& report) {
   std::vector<Burnt> devices = list_devices(*report.evidence);
   add_figures(*report.evidence, devices);
-  for (const Finding& finding : report.findings) {
-    if (finding.severity == Severity::fail) add_blame(finding, devices);
-  }
-  std::erase_if(devices, [](const Burnt& device) { return device.results == 0 && !device.is_faulty; });
+  for (const Finding& finding : report.findings) add_blame(finding, devices);
+  std::erase_if(devices, [](const Burnt& device) { return !device.is_faulty && (device.results == 0 || device.is_in_doubt); });
 
   std::vector<std::string> work;
   std::vector<std::string> errors;

@@ -40,6 +40,10 @@ constexpr FindingKind busy_cpus{"burn.busy_cpus", Severity::warn,
 constexpr FindingKind unsteady{"burn.unsteady", Severity::warn,
                                "A GPU was slow for a while, but not on the whole or not when measured again.",
                                "Look at its temperature and clock in the report, and run a longer burn."};
+constexpr FindingKind generic_blas{
+    "burn.generic_blas", Severity::warn,
+    "OpenBLAS did not know the CPU and fell back on its oldest kernels, so the cores got a fraction of their load.",
+    "Use a newer OpenBLAS, or set OPENBLAS_CORETYPE to SkylakeX (CPUs with AVX-512) or Haswell (AVX2)."};
 
 constexpr Limit gpu_dip{"burn.gpu_dip_percent", 30, "How far a GPU's worst second may lie under its mean GEMM rate."};
 
@@ -72,8 +76,8 @@ void weigh_errors(const Evidence& evidence, Findings& findings) {
     const Fields& error = errors.update->fields;
     const Mismatch wrong = to_mismatch(error);
     const std::string message = fmt::format(
-        "wrong results in {}: {} in {}, the first at row {}, column {}{}{} with bits {:#x} flipped; {}",
-        join(errors.precisions, ", "), counted(wrong.count, "element"), error.text("precision"), error.text("row"),
+        "wrong results in {}: {}{}, the first at row {}, column {}{}{} with bits {:#x} flipped; {}",
+        join(errors.precisions, ", "), counted(wrong.count, "element"), errors.precisions.size() > 1 ? " in " + error.string("precision") : "", error.text("row"),
         error.text("column"), error.flag("failed_verification") ? " of a reference" : "",
         error.has("cpu") ? " on CPU " + error.string("cpu") : "", wrong.flipped_bits(), describe_repetition(error));
     Finding& finding = findings.blame(wrong_result, *errors.first, error.string("component"), message);
@@ -82,45 +86,48 @@ void weigh_errors(const Evidence& evidence, Findings& findings) {
   }
 }
 
+// Like GPUs, by the digest of their references.
+using Votes = std::map<std::uint64_t, std::vector<const Fact*>>;
+
+// `named` keeps a GPU from being named again for each precision.
+void count_votes(const Votes& votes, Precision precision, std::set<const Fact*>& named, Findings& findings) {
+  std::size_t voters = 0;
+  for (const auto& [digest, accounts] : votes) voters += accounts.size();
+  const auto majority =
+      std::find_if(votes.begin(), votes.end(), [&](const auto& vote) { return 2 * vote.second.size() > voters; });
+  if (majority == votes.end()) {
+    const Fact& one = *votes.begin()->second.front();
+    const Fact& other = *votes.rbegin()->second.front();
+    if (!named.insert(&one).second || !named.insert(&other).second) return;
+    findings.raise(digests_disagree, one.check, {}, "",
+                   fmt::format("{} GPUs gave {} different {} products, among them {} on {} and {} on {}", voters,
+                               votes.size(), name_of(precision), one.fields.text("component"), one.host,
+                               other.fields.text("component"), other.host));
+    return;
+  }
+  const std::string message = fmt::format("its {} products differ from those on which {} like GPUs agree",
+                                          name_of(precision), majority->second.size());
+  for (const auto& [digest, accounts] : votes) {
+    for (const Fact* account : accounts) {
+      if (digest == majority->first || !named.insert(account).second) continue;
+      Finding& finding = findings.blame(odd_digest, *account, account->fields.string("component"), message);
+      finding.measured = fmt::format("digest {:016x}", digest);
+      finding.expected = fmt::format("digest {:016x}", majority->first);
+    }
+  }
+}
+
 void weigh_digests(const Evidence& evidence, Findings& findings) {
-  using Votes = std::map<std::uint64_t, std::vector<const Fact*>>;
   std::set<const Fact*> named;
   for (const Precision precision : all_precisions) {
-    std::map<std::array<std::string_view, 3>, Votes> classes;
+    std::map<std::string, Votes> classes;
     for (const Fact& account : evidence.facts("burn")) {
-      const Fields& fields = account.fields;
-      const std::optional<std::uint64_t> digest = fields.count(field_of(precision, "digest"));
-      if (!digest || fields.flag("wrong")) continue;
-      classes[{fields.text("class"), fields.text(field_of(precision, "shape")),
-               fields.text(field_of(precision, "method"))}][*digest]
-          .push_back(&account);
-    }
-    for (const auto& [like, votes] : classes) {
-      std::size_t voters = 0;
-      for (const auto& [digest, accounts] : votes) voters += accounts.size();
-      const auto majority =
-          std::find_if(votes.begin(), votes.end(), [&](const auto& vote) { return 2 * vote.second.size() > voters; });
-      if (majority == votes.end()) {
-        const Fact& one = *votes.begin()->second.front();
-        const Fact& other = *votes.rbegin()->second.front();
-        if (!named.insert(&one).second || !named.insert(&other).second) continue;
-        findings.raise(digests_disagree, one.check, {}, "",
-                       fmt::format("{} GPUs gave {} different {} products, among them {} on {} and {} on {}", voters,
-                                   votes.size(), name_of(precision), one.fields.text("component"), one.host,
-                                   other.fields.text("component"), other.host));
-        continue;
-      }
-      for (const auto& [digest, accounts] : votes) {
-        for (const Fact* account : accounts) {
-          if (digest == majority->first || !named.insert(account).second) continue;
-          Finding& finding = findings.blame(odd_digest, *account, account->fields.string("component"),
-                                            fmt::format("its {} products differ from those on which {} like GPUs agree",
-                                                        name_of(precision), majority->second.size()));
-          finding.measured = fmt::format("digest {:016x}", digest);
-          finding.expected = fmt::format("digest {:016x}", majority->first);
-        }
+      const std::optional<std::uint64_t> digest = account.fields.count(field_of(precision, "digest"));
+      if (digest && !account.fields.flag("wrong")) {
+        classes[likeness_of(account.fields, precision)][*digest].push_back(&account);
       }
     }
+    for (const auto& [likeness, votes] : classes) count_votes(votes, precision, named, findings);
   }
 }
 
@@ -214,11 +221,22 @@ void weigh_dips(const Fact& account, const Limits& limits, Findings& findings) {
   }
 }
 
+void weigh_library(const Fact& account, Findings& findings) {
+  const Fields& fields = account.fields;
+  const std::string_view method = fields.text(fields.has("fp64_method") ? "fp64_method" : "fp32_method");
+  if (fields.count("round") == 0U && method.find(" Prescott") != std::string_view::npos) {
+    findings.blame(generic_blas, account, "", fmt::format("the CPUs burnt with {}", method));
+  }
+}
+
 void weigh(const Evidence& evidence, const Site& site, Findings& findings) {
   weigh_errors(evidence, findings);
   weigh_digests(evidence, findings);
   weigh_speed(evidence, site.limits, findings);
-  for (const Fact& account : evidence.facts("burn")) weigh_dips(account, site.limits, findings);
+  for (const Fact& account : evidence.facts("burn")) {
+ weigh_dips(account, site.limits, findings);
+ weigh_library(account, findings);
+}
   for (const Fact& failure : evidence.facts("burn_failure")) {
     findings.blame(device_failed, failure, failure.fields.string("component"),
                    "failed in the burn: " + failure.fields.string("message"));
@@ -230,7 +248,7 @@ void weigh(const Evidence& evidence, const Site& site, Findings& findings) {
 Judge burn_judge() {
   return {
       weigh,
-      {&wrong_result, &odd_digest, &digests_disagree, &device_failed, &slow, &slow_unconfirmed, &busy_cpus, &unsteady},
+      {&wrong_result, &odd_digest, &digests_disagree, &device_failed, &slow, &slow_unconfirmed, &busy_cpus, &unsteady, &generic_blas},
       {&gpu_below_peers, &cpu_below_peers, &gpu_below_reference, &gpu_dip}};
 }
 

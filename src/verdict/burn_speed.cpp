@@ -31,7 +31,7 @@ class SpeedInquiry {
       const Fields& fields = account->fields;
       if (const std::optional<double> gflops = fields.number(field_of(precision, "gflops"))) {
         accounts.push_back(account);
-        rates.push_back({fields.string("class") + '\n' + fields.string(field_of(precision, "shape")), *gflops});
+        rates.push_back({likeness_of(fields, precision), *gflops});
       }
     }
     const std::vector<std::optional<double>> peers = peer_rates(rates);
@@ -85,6 +85,11 @@ class SpeedInquiry {
 
 std::string field_of(Precision precision, std::string_view field) {
   return std::string(name_of(precision)).append("_").append(field);
+}
+
+std::string likeness_of(const Fields& account, Precision precision) {
+  return account.string("class") + '\n' + account.string(field_of(precision, "shape")) + '\n' +
+         account.string(field_of(precision, "method"));
 }
 
 SpeedVerdicts weigh_speeds(const Evidence::Facts& accounts, const Limits& limits) {

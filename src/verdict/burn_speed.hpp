@@ -4,7 +4,7 @@
 //
 // Each round leaves a "burn" fact for each device, with the fields round (0 for the burn, then 1 and 2), component,
 // device (gpu or cpu), class, shared, wrong, limit_w and default_limit_w. For each precision P it has P_gflops,
-// P_worst_gflops, P_results, P_shape, P_cut_to_fit and, for a CPU, P_preempted_share; for a GPU, P_method and P_digest.
+// P_worst_gflops, P_results, P_shape, P_method and P_cut_to_fit; for a CPU, P_preempted_share; for a GPU, P_digest.
 
 #include <set>
 #include <vector>
@@ -25,6 +25,9 @@ inline constexpr Limit gpu_below_reference{
 
 // The name of a precision's field.
 std::string field_of(Precision precision, std::string_view field);
+
+// Devices that say the same should give the same rate, and GPUs the same bits.
+std::string likeness_of(const Fields& account, Precision precision);
 
 // One device's rate in one precision, where it was too low.
 struct Shortfall {

@@ -90,7 +90,7 @@ void bench_cpu(Seconds time) {
   for (const Precision precision : burner.precisions()) {
     std::array<std::vector<double>, 3> rates;
     for (int repeat = 0; repeat < 3; ++repeat) {
-      const BurnResult burn = burner.burn(precision, time, never);
+      const BurnResult burn = burner.burn(precision, 2 * time, never);  // Half is for the references.
       rates[0].push_back(burn.gflops);
       rates[1].push_back(bare_on_each_core(burn.shape));
       rates[2].push_back(bare_on_each_core({precision, 2048, 2048, 2048}));

@@ -1,6 +1,7 @@
 """The burn and the memory check, with faults planted from outside the program where that can be done."""
 
 import os
+import platform
 import re
 import subprocess
 import sys
@@ -93,6 +94,13 @@ def test_a_core_that_another_process_holds_is_not_called_slow(run):
     assert [each["ranks"] for each in result.findings("warn") if each["code"] == "burn.busy_cpus"] == [[1]]
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86")
+def test_a_blas_that_does_not_know_the_cpu_is_a_warning(run):
+    result = run(*ON_CPUS, "--burn-seconds", 0.1, environment={"OPENBLAS_CORETYPE": "Prescott"})
+    assert result.status == 0, result
+    assert "burn.generic_blas" in [each["code"] for each in result.findings("warn")]
+
+
 @pytest.mark.parametrize(("check", "code"), [("burn", "burn.wrong_result"), ("memory", "memory.wrong_data")])
 def test_a_drill_names_the_rank_and_the_bit(run, check, code):
     drill = f"flip,rank=1,check={check},bit=5"
@@ -149,6 +157,13 @@ def test_a_gpu_that_fails_a_call_leaves_the_other_ranks_burning(run):
     result = run("--checks", "burn", "--precisions", "fp32", "--burn-seconds", 0.5, ranks=2, environment=environment)
     assert result.blamed() == {("rank.device_error", (0,))}, result
     assert len([each for each in result.measurements("gemm_rate") if each["rank"] == 1]) == 1
+
+
+@pytest.mark.gpu
+def test_an_override_of_the_arithmetic_is_refused(run):
+    result = run("--checks", "burn", environment={"NVIDIA_TF32_OVERRIDE": 1})
+    assert result.status == 2, result
+    assert "NVIDIA_TF32_OVERRIDE" in result.stdout + result.stderr
 
 
 @pytest.mark.gpu

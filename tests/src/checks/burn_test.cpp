@@ -74,6 +74,12 @@ TEST_P(SeveralGpus, OtherReferencesMarkTheOddGpu) {
   EXPECT_EQ(closing_lines(monitor), second_is_faulty);
 }
 
+TEST_P(SeveralGpus, TwoThatDisagreeAreNeitherBlamedNorPassed) {
+  subjects.pop_back();
+  subjects[1].setup.seed = 2;
+  EXPECT_EQ(closing_lines(monitor), "\nTested 0 GPUs:\n");
+}
+
 TEST_P(SeveralGpus, AFailedCallStopsItsOwnGpuAlone) {
   struct Failing : Monitor {
     std::optional<Damage> planted_damage(std::string_view) override { throw DeviceError("planted"); }

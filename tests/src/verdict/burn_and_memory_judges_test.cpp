@@ -128,7 +128,7 @@ TEST_F(BurnJudge, AWrongResultIsBlamedInAnyCheckAsSoonAsItIsSeen) {
   note(1, "burn_error", error.set(Fields{{"results", 50}, {"wrong_results", 2}, {"repeats", 1}}), "combined");
   ASSERT_EQ(blamed(), Lines{"burn.wrong_result node2 GPU 0"});
   EXPECT_EQ(findings().raised[0].message,
-            "wrong results in bf16: 2 elements in bf16, the first at row 7, column 9 with bits 0x1 flipped; it "
+            "wrong results in bf16: 2 elements, the first at row 7, column 9 with bits 0x1 flipped; it "
             "repeated: 2 results were wrong, 2 of them first at that place");
 }
 
