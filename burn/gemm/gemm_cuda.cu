@@ -180,22 +180,24 @@ class CudaGemm final : public Gemm {
   int blocks_ = 32 * gpu_attribute(cudaDevAttrMultiProcessorCount);
 };
 
+template <class Input, class Result, class Sum>
+std::unique_ptr<Gemm> make(LtMatmul& matmul, Queue& queue, const GemmShape& shape) {
+  return std::make_unique<CudaGemm<Input, Result, Sum>>(std::move(matmul), queue, shape);
+}
+
 }  // namespace
 
 std::unique_ptr<Gemm> make_cuda_gemm(Device& gpu, Queue& queue, const GemmShape& shape) {
   LtMatmul matmul(gpu, shape);
   if (!matmul.is_supported()) return nullptr;
-  const auto make = [&]<class Input, class Result, class Sum>() -> std::unique_ptr<Gemm> {
-    return std::make_unique<CudaGemm<Input, Result, Sum>>(std::move(matmul), queue, shape);
-  };
   switch (shape.precision) {
-    case Precision::fp64: return make.operator()<double, double, double>();
-    case Precision::fp32: return make.operator()<float, float, float>();
-    case Precision::tf32: return make.operator()<Tf32, float, float>();
-    case Precision::fp16: return make.operator()<__half, __half, float>();
-    case Precision::bf16: return make.operator()<__nv_bfloat16, __nv_bfloat16, float>();
-    case Precision::fp8: return make.operator()<__nv_fp8_e4m3, __nv_bfloat16, float>();
-    case Precision::int8: return make.operator()<std::int8_t, std::int32_t, std::int32_t>();
+    case Precision::fp64: return make<double, double, double>(matmul, queue, shape);
+    case Precision::fp32: return make<float, float, float>(matmul, queue, shape);
+    case Precision::tf32: return make<Tf32, float, float>(matmul, queue, shape);
+    case Precision::fp16: return make<__half, __half, float>(matmul, queue, shape);
+    case Precision::bf16: return make<__nv_bfloat16, __nv_bfloat16, float>(matmul, queue, shape);
+    case Precision::fp8: return make<__nv_fp8_e4m3, __nv_bfloat16, float>(matmul, queue, shape);
+    case Precision::int8: return make<std::int8_t, std::int32_t, std::int32_t>(matmul, queue, shape);
   }
   return nullptr;
 }

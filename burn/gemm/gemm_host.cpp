@@ -18,7 +18,7 @@ template <class Real>
 using Block = std::array<std::array<Real, block_columns>, block_rows>;
 
 // A block of C from rows of A and columns of B, each `k` adjacent numbers. The compiler's portable vectors and the
-// unrolling keep the sums in registers, which makes it five times as fast as three plain loops.
+// unrolling keep the sums in registers.
 template <class Real>
 Block<Real> dot_products(const Real* rows, const Real* columns, std::size_t k) {
   using Vector [[gnu::vector_size(16), gnu::may_alias]] = Real;
