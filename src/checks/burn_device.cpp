@@ -26,7 +26,7 @@ Fields describe_result(const BurnResult& result) {
                 {key("worst_gflops"), result.worst_interval_gflops},
                 {key("results"), result.checked_results},
                 {key("shape"), describe(result.shape)},
- {key("method"), result.method}};
+                {key("method"), result.method}};
   if (!result.is_full_size) fields.set(Field(key("cut_to_fit"), true));
   return fields;
 }

@@ -84,7 +84,8 @@ std::string render_burn_lines(const Report& report) {
   std::vector<Burnt> devices = list_devices(*report.evidence);
   add_figures(*report.evidence, devices);
   for (const Finding& finding : report.findings) add_blame(finding, devices);
-  std::erase_if(devices, [](const Burnt& device) { return !device.is_faulty && (device.results == 0 || device.is_in_doubt); });
+  std::erase_if(devices,
+                [](const Burnt& device) { return !device.is_faulty && (device.results == 0 || device.is_in_doubt); });
 
   std::vector<std::string> work;
   std::vector<std::string> errors;

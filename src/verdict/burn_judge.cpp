@@ -77,8 +77,9 @@ void weigh_errors(const Evidence& evidence, Findings& findings) {
     const Mismatch wrong = to_mismatch(error);
     const std::string message = fmt::format(
         "wrong results in {}: {}{}, the first at row {}, column {}{}{} with bits {:#x} flipped; {}",
-        join(errors.precisions, ", "), counted(wrong.count, "element"), errors.precisions.size() > 1 ? " in " + error.string("precision") : "", error.text("row"),
-        error.text("column"), error.flag("failed_verification") ? " of a reference" : "",
+        join(errors.precisions, ", "), counted(wrong.count, "element"),
+        errors.precisions.size() > 1 ? " in " + error.string("precision") : "", error.text("row"), error.text("column"),
+        error.flag("failed_verification") ? " of a reference" : "",
         error.has("cpu") ? " on CPU " + error.string("cpu") : "", wrong.flipped_bits(), describe_repetition(error));
     Finding& finding = findings.blame(wrong_result, *errors.first, error.string("component"), message);
     finding.measured = fmt::format("{:#x}", wrong.actual);
@@ -234,9 +235,9 @@ void weigh(const Evidence& evidence, const Site& site, Findings& findings) {
   weigh_digests(evidence, findings);
   weigh_speed(evidence, site.limits, findings);
   for (const Fact& account : evidence.facts("burn")) {
- weigh_dips(account, site.limits, findings);
- weigh_library(account, findings);
-}
+    weigh_dips(account, site.limits, findings);
+    weigh_library(account, findings);
+  }
   for (const Fact& failure : evidence.facts("burn_failure")) {
     findings.blame(device_failed, failure, failure.fields.string("component"),
                    "failed in the burn: " + failure.fields.string("message"));
@@ -246,10 +247,10 @@ void weigh(const Evidence& evidence, const Site& site, Findings& findings) {
 }  // namespace
 
 Judge burn_judge() {
-  return {
-      weigh,
-      {&wrong_result, &odd_digest, &digests_disagree, &device_failed, &slow, &slow_unconfirmed, &busy_cpus, &unsteady, &generic_blas},
-      {&gpu_below_peers, &cpu_below_peers, &gpu_below_reference, &gpu_dip}};
+  return {weigh,
+          {&wrong_result, &odd_digest, &digests_disagree, &device_failed, &slow, &slow_unconfirmed, &busy_cpus,
+           &unsteady, &generic_blas},
+          {&gpu_below_peers, &cpu_below_peers, &gpu_below_reference, &gpu_dip}};
 }
 
 }  // namespace clusterstress

@@ -1,8 +1,9 @@
+#include "burn/gemm/burner.hpp"
+
 #include <cstring>
 #include <set>
 
 #include "base/errors.hpp"
-#include "burn/gemm/burner.hpp"
 #include "tests/support/fixtures.hpp"
 
 namespace clusterstress {

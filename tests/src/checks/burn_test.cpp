@@ -42,11 +42,14 @@ class SeveralGpus : public DeviceTest {
     }
   }
 
-  CheckContext context(Monitor& watching) { return {options, site, group, station, watching, recorder, Seconds(0.05), 1}; }
+  CheckContext context(Monitor& watching) {
+    return {options, site, group, station, watching, recorder, Seconds(0.05), 1};
+  }
 
   std::string closing_lines(Monitor& watching) {
     run_burn(context(watching), subjects);
-    return render_burn_lines({.findings = findings_of(burn_judge(), *recorder.evidence).raised, .evidence = recorder.evidence});
+    return render_burn_lines(
+        {.findings = findings_of(burn_judge(), *recorder.evidence).raised, .evidence = recorder.evidence});
   }
 
   Options options;
@@ -91,7 +94,8 @@ TEST_P(SeveralGpus, AStallMarksTheGpuThatItNamesAndPassesNone) {
   const Finding stall{.hosts = {"node1"},
                       .component = subjects[0].component,
                       .message = "rank 0 never came back from the burn on " + subjects[2].component};
-  EXPECT_EQ(render_burn_lines({.findings = {stall}, .evidence = recorder.evidence}), "\nTested 1 GPUs:\n\tGPU 2: FAULTY\n");
+  EXPECT_EQ(render_burn_lines({.findings = {stall}, .evidence = recorder.evidence}),
+            "\nTested 1 GPUs:\n\tGPU 2: FAULTY\n");
 }
 
 }  // namespace

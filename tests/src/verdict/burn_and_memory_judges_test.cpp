@@ -12,7 +12,7 @@ class BurnJudge : public testing::Test {
   // One round on the first ranks, in fp64. `odd` changes the last rank's account.
   void burn(int round, const std::vector<double>& gflops, const Fields& all = {}, const Fields& odd = {}) {
     for (std::size_t rank = 0; rank < gflops.size(); ++rank) {
-      Fields fields{{"round", round}, {"component", "GPU 0"},         {"device", "gpu"},
+      Fields fields{{"round", round}, {"component", "GPU 0"},        {"device", "gpu"},
                     {"class", "A"},   {"fp64_gflops", gflops[rank]}, {"fp64_shape", "1x1x1 NT"}};
       fields.set(all).set(rank + 1 == gflops.size() ? odd : Fields{});
       note(static_cast<int>(rank), "burn", fields);
@@ -73,7 +73,8 @@ TEST_F(BurnJudge, OtherProcessesExplainOnlyTheTimeThatTheyTook) {
 }
 
 TEST_F(BurnJudge, OnlyLikeDevicesWithRightResultsAndNoSharersArePeers) {
-  for (const Field& odd : {Field("class", "B"), Field("fp64_shape", "2x2x2 NT"), Field("shared", true), Field("wrong", true)}) {
+  for (const Field& odd :
+       {Field("class", "B"), Field("fp64_shape", "2x2x2 NT"), Field("shared", true), Field("wrong", true)}) {
     for (const double rate : {1.0, 1e6}) {
       burn_thrice({100, rate}, {}, {odd});
       EXPECT_EQ(blamed(), Lines{}) << odd.key;
@@ -121,7 +122,7 @@ TEST_F(BurnJudge, TheMajorityOfLikeGpusSettlesADigest) {
 }
 
 TEST_F(BurnJudge, AWrongResultIsBlamedInAnyCheckAsSoonAsItIsSeen) {
-  Fields error{{"component", "GPU 0"}, {"precision", "bf16"}, {"count", 2},  {"row", 7},
+  Fields error{{"component", "GPU 0"}, {"precision", "bf16"}, {"count", 2},      {"row", 7},
                {"column", 9},          {"expected", 0x3F80},  {"actual", 0x3F81}};
   note(1, "burn_error", error, "combined");
   EXPECT_EQ(findings().raised.at(0).check, "combined");
