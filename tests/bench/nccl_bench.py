@@ -26,7 +26,7 @@ def main():
     parser.add_argument("clusterstress", help="the program")
     parser.add_argument("nccl_tests", type=Path, help="the folder of all_reduce_perf and the others, built with MPI=1")
     parser.add_argument("--operations", default="all_reduce,all_gather,reduce_scatter,broadcast,alltoall,sendrecv")
-    parser.add_argument("--flags", default="-b 1K -e 16M -f 128 -n 20", help="given to both")
+    parser.add_argument("--flags", default="-b 4K -e 64M -f 128 -n 10", help="given to both")
     parser.add_argument("--ranks", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--share-gpus", action="store_true")

@@ -74,8 +74,8 @@ def test_the_table_shows_wrong_data_and_fails():
 
 @pytest.mark.full
 @pytest.mark.parametrize("operation", ["all_reduce", "all_gather", "broadcast", "sendrecv"])
-def test_counts_past_two_to_the_31(operation):
-    result = nccl(operation, "-b", "2050M", "-e", "2050M", "-d", "int8", "-n", "1", "-w", "0")
+def test_buffers_past_two_to_the_31_bytes(operation):
+    result = nccl(operation, "-b", "2050M", "-e", "2050M", "-d", "int64", "-n", "1", "-w", "0")
     if "do not fit" in result.stderr:
         pytest.skip("this machine has too little memory")
     assert result.status == 0, result
