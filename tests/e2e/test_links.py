@@ -21,7 +21,12 @@ def alarms(result):
 
 
 def facts(folder, kind):
-    lines = (line for path in folder.rglob("*") if path.is_file() and "journal" in str(path.relative_to(folder)) for line in path.open())
+    lines = (
+        line
+        for path in folder.rglob("*")
+        if path.is_file() and "journal" in str(path.relative_to(folder))
+        for line in path.open()
+    )
     return [json.loads(line)["fields"] for line in lines if f'"{kind}"' in line]
 
 
@@ -83,7 +88,9 @@ def test_bad_ports_are_named_and_their_partners_are_not(tmp_path, hosts, slow, c
             cluster.cut(*port)
         result = cluster.run(tmp_path / "run", *RAILS)
     assert result.status == 1, result
-    assert culprits(result) == {("links.slow_port", *port) for port in slow} | {("links.dead_port", *port) for port in cut}
+    assert culprits(result) == {("links.slow_port", *port) for port in slow} | {
+        ("links.dead_port", *port) for port in cut
+    }
     assert set((result.folder / "drain.txt").read_text().split()) == {host for host, _ in slow + cut}
     assert program.command("report", result.folder).status == 1
 
@@ -130,7 +137,9 @@ def on_soft_roce(tmp_path_factory):
         {launch} --output downed --ports rxe0:1,rxe1:1
     """
     boot = beds.rdma_vm(script, folder)
-    return {name: program.Result(boot.status, boot.stdout, boot.stderr, folder / name) for name in ("healthy", "downed")}
+    return {
+        name: program.Result(boot.status, boot.stdout, boot.stderr, folder / name) for name in ("healthy", "downed")
+    }
 
 
 def test_verified_data_moves_over_verbs_and_the_counters_agree(on_soft_roce):

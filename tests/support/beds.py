@@ -56,7 +56,9 @@ def netns_cluster(hosts, rate="1gbit"):
 
 def rdma_vm(script, folder, timeout=600):
     """Runs a shell script in `folder`, on two sockets with the Soft-RoCE ports rxe0:1 and rxe1:1."""
-    missing = [tool for tool in ("qemu-system-x86_64", "busybox", "cpio", "rdma", "apt-cache") if not shutil.which(tool)]
+    missing = [
+        tool for tool in ("qemu-system-x86_64", "busybox", "cpio", "rdma", "apt-cache") if not shutil.which(tool)
+    ]
     if missing:
         pytest.skip(f"rdma-vm needs {', '.join(missing)}")
     if subprocess.run(["apt-cache", "show", "linux-image-amd64"], capture_output=True).returncode != 0:
