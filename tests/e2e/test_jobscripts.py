@@ -146,7 +146,9 @@ def test_a_launcher_that_outlasts_a_stalled_run_is_ended(tmp_path):
     launcher = executable(tmp_path / "siterun", '"$@" || exec sleep 600')
     (tmp_path / "hosts").write_text("localhost\n")
     options = [*BRIEFLY.split(), "--checks", "burn", "--stall-timeout", "2", "--profile", "quick", "--inject", "hang"]
-    result = script(tmp_path, "run-hostfile", "hosts", *options, CLUSTERSTRESS_LAUNCHER=launcher, CLUSTERSTRESS_GRACE_SECONDS=3)
+    result = script(
+        tmp_path, "run-hostfile", "hosts", *options, CLUSTERSTRESS_LAUNCHER=launcher, CLUSTERSTRESS_GRACE_SECONDS=3
+    )
     assert "rank.stalled" in result.stdout and "Sign-off" in result.stdout, result
 
 
