@@ -38,7 +38,9 @@ def slurm(tmp_path):
         pytest.skip("Slurm's bed needs root, namespaces, slurmctld, slurmd and munge")
 
     def run(nodes, command, **environment):
-        bed = [program.ROOT / "tests/beds/slurm-cluster", nodes, "bed", "bash", "-c", command]
+        # On one CPU the ranks share it, so a busy machine cannot make a node look slow.
+        one_cpu = ["taskset", "-c", max(os.sched_getaffinity(0))]
+        bed = [*one_cpu, program.ROOT / "tests/beds/slurm-cluster", nodes, "bed", "bash", "-c", command]
         settings = {**ENVIRONMENT, "OMPI_MCA_oob_tcp_if_include": "mgmt0", **environment}
         result = program.finish(program.start(bed, settings, tmp_path), tmp_path / "out", timeout=240)
         result.stdout += "".join(log.read_text() for log in sorted(tmp_path.glob("clusterstress-*.log")))
@@ -71,7 +73,7 @@ def test_one_acceptance_job_gets_past_a_bad_node_and_a_lost_one(slurm, tmp_path)
     # node2 computes wrongly even alone. node3 passes its screen, and hangs among the others.
     preload = f"export LD_PRELOAD={program.BUILD}/libgemm_faults.so FAULT_RANK=$SLURM_PROCID"
     faulty = program_but(tmp_path, f"node2*) {preload} FAULT=nan ;; node3*run-1*) {preload} FAULT=hang ;;")
-    command = sbatch("acceptance", 4, "--profile quick --stall-timeout 5")
+    command = sbatch("acceptance", 4, "--profile quick --ports mgmt0 --stall-timeout 5")
     result = slurm(4, command, CLUSTERSTRESS=faulty, CLUSTERSTRESS_RANKS_PER_NODE=1)
     assert result.status == 1, result
     assert hosts_in(result.folder / "run-1/drain.txt") == ["node3"], result
@@ -83,7 +85,7 @@ def test_one_acceptance_job_gets_past_a_bad_node_and_a_lost_one(slurm, tmp_path)
 @pytest.mark.parametrize("launcher", ["srun", "mpirun"])
 def test_the_acceptance_goes_on_without_a_rank_that_was_killed(slurm, tmp_path, launcher):
     faulty = program_but(tmp_path, "node2*run-1*) (sleep 5 && kill -KILL $$) & ;;")
-    command = sbatch("acceptance", 3, "--profile quick --burn-seconds 8 --stall-timeout 5")
+    command = sbatch("acceptance", 3, "--profile quick --ports mgmt0 --burn-seconds 8 --stall-timeout 5")
     result = slurm(3, command, CLUSTERSTRESS=faulty, CLUSTERSTRESS_LAUNCHER=launcher, CLUSTERSTRESS_RANKS_PER_NODE=1)
     assert result.status == 1, result
     assert hosts_in(result.folder / "drain.txt") == ["node2"], result
