@@ -8,6 +8,14 @@
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 decisive_runs=() # For the sign-off. A screen that a node passed is not among them, since it accepts nothing.
+saw_setup_fault=0
+
+# count_run FOLDER VERDICT
+count_run() {
+  [[ -f $1/report.json ]] || return 0
+  decisive_runs+=("$1")
+  (($2 != setup)) || saw_setup_fault=1
+}
 
 screen_host() {
   run_into "$output/screen/$1" "$1" --profile quick --expect-hosts "${name_of[$1]}" "${screen_options[@]}" \
@@ -27,7 +35,7 @@ screen_hosts() {
       continue
     fi
     say "$host stays out after its screen: see $output/screen/$host.log"
-    if [[ -f $output/screen/$host/report.json ]]; then decisive_runs+=("$output/screen/$host"); fi
+    count_run "$output/screen/$host" "$verdict"
   done
   # Then the cause is usually one and the same.
   ((${#sound[@]} > 0)) || cat "$output/screen/${hosts[0]}.log"
@@ -56,7 +64,7 @@ run_together() {
     for host in "${hosts[@]}"; do names+=("${name_of[$host]}"); done
     say "Testing ${#hosts[@]} node(s) together, into $folder"
     run_into "$folder" "$(commas "${hosts[@]}")" --expect-hosts "$(commas "${names[@]}")" "${options[@]}"
-    if [[ -f $folder/report.json ]]; then decisive_runs+=("$folder"); fi
+    count_run "$folder" $?
     if is_complete "$folder" || ! drop_lost_hosts "$folder"; then break; fi
   done
 }
@@ -68,5 +76,7 @@ run_acceptance() {
   ((${#decisive_runs[@]} > 0)) || stop "no run left a report"
   say "Sign-off"
   "$program" report "${decisive_runs[@]}" --expect-hosts "$expected_hosts" --output "$output"
-  exit
+  local verdict=$?
+  # A fault of the set-up that names no node leaves the sheet merely incomplete.
+  exit $((verdict == incomplete && saw_setup_fault ? setup : verdict))
 }

@@ -73,7 +73,7 @@ def test_one_acceptance_job_gets_past_a_bad_node_and_a_lost_one(slurm, tmp_path)
     # node2 computes wrongly even alone. node3 passes its screen, and hangs among the others.
     preload = f"export LD_PRELOAD={program.BUILD}/libgemm_faults.so FAULT_RANK=$SLURM_PROCID"
     faulty = program_but(tmp_path, f"node2*) {preload} FAULT=nan ;; node3*run-1*) {preload} FAULT=hang ;;")
-    command = sbatch("acceptance", 4, "--profile quick --ports mgmt0 --stall-timeout 5")
+    command = sbatch("acceptance", 4, "--profile quick --stall-timeout 5")
     result = slurm(4, command, CLUSTERSTRESS=faulty, CLUSTERSTRESS_RANKS_PER_NODE=1)
     assert result.status == 1, result
     assert hosts_in(result.folder / "run-1/drain.txt") == ["node3"], result
@@ -85,7 +85,7 @@ def test_one_acceptance_job_gets_past_a_bad_node_and_a_lost_one(slurm, tmp_path)
 @pytest.mark.parametrize("launcher", ["srun", "mpirun"])
 def test_the_acceptance_goes_on_without_a_rank_that_was_killed(slurm, tmp_path, launcher):
     faulty = program_but(tmp_path, "node2*run-1*) (sleep 5 && kill -KILL $$) & ;;")
-    command = sbatch("acceptance", 3, "--profile quick --ports mgmt0 --burn-seconds 8 --stall-timeout 5")
+    command = sbatch("acceptance", 3, "--profile quick --burn-seconds 8 --stall-timeout 5")
     result = slurm(3, command, CLUSTERSTRESS=faulty, CLUSTERSTRESS_LAUNCHER=launcher, CLUSTERSTRESS_RANKS_PER_NODE=1)
     assert result.status == 1, result
     assert hosts_in(result.folder / "drain.txt") == ["node2"], result
@@ -160,6 +160,7 @@ def test_a_launcher_that_outlasts_a_stalled_run_is_ended(tmp_path):
         ("localhost\n$(false)\n", [], {}, "hosts, line 2: expected one host name"),
         ("# nobody\n", [], {}, "names no host"),
         ("localhost\n", ["--profile", "slow"], {}, "expected one of quick"),
+        ("localhost\n", ["--ports", "absent0", "--device", "cpu"], {}, "no host has absent0"),
         ("localhost\n", ["--output", "."], {}, "is not empty"),
         ("localhost\n", [], {"CLUSTERSTRESS_LAUNCHER": "absent-mpirun"}, "CLUSTERSTRESS_MODULES"),
         ("localhost\n", [], {"CLUSTERSTRESS_LAUNCHER": "mpirun --host {hosts}:1 -np 2"}, "fewer slots"),
@@ -171,7 +172,7 @@ def test_a_launch_that_cannot_work_gives_advice(tmp_path, hostfile, options, env
     executable(tmp_path / "without-mpi", f"echo {complaint} >&2; exit 127")
     (tmp_path / "hosts").write_text(hostfile)
     result = script(tmp_path, "run-hostfile", "hosts", *options, **environment)
-    assert result.status == 2 and advice in result.stderr, result
+    assert result.status == 2 and advice in result.stdout + result.stderr, result
 
 
 @pytest.mark.parametrize(("has_gpus", "expected"), [(1, "mgmt0 mgmt0 ob1"), (0, "mgmt0")])
