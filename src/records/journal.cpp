@@ -85,7 +85,7 @@ Batch read_batch(std::span<const fs::path> paths) {
   return batch;
 }
 
-void add_batch(Batch batch, Evidence& evidence) {
+void add_batch(Batch&& batch, Evidence& evidence) {
   for (auto& [path, records] : batch) {
     for (Record& record : records) {
       const Fact* const fact = std::get_if<Fact>(&record);

@@ -61,7 +61,7 @@ Table::Row spread_row(std::string title, const Sample& sample, Worst worst) {
   const double middle = median(values);
   const Scale scale = scale_for(outlier.unit, middle);
   const auto show = [&](double value) { return format_amount(value / scale.divisor); };
-  if (sample.size() == 1) return {std::move(title), "", show(middle), "", scale.unit};
+  if (sample.size() == 1) return {std::move(title), "", show(middle), "", scale.unit, ""};
   const std::string part =
       outlier.labels.has("port") ? outlier.labels.string("port") : fmt::format("rank {}", outlier.rank);
   return {std::move(title), show(*lowest), show(middle), show(*highest), scale.unit, outlier.host + ' ' + part};

@@ -41,7 +41,9 @@ def test_a_drafted_site_file_passes_its_run_and_fails_a_node_with_seven_gpus(pas
 
     journal = folder / "journals/rank-8.jsonl"
     journal.write_text(journal.read_text().replace('"gpus":"8"}', '"gpus":"7"}', 1))
-    [finding] = [each for each in report(folder, "--config", site).findings() if each["code"] == "health.not_as_ordered"]
+    [finding] = [
+        each for each in report(folder, "--config", site).findings() if each["code"] == "health.not_as_ordered"
+    ]
     assert (finding["hosts"], finding["measured"], finding["expected"]) == (["node0002"], "7", "8")
 
 

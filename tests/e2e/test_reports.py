@@ -86,7 +86,9 @@ def test_the_summary_of_2048_ranks_fits_a_screen_and_the_file_has_every_finding(
 
 
 def test_the_last_lines_name_the_checks_that_were_not_chosen(tmp_path):
-    result = report(Run(1, checks=("health", "pcie", "kernels", "hpl", "links", "collectives", "combined")).write(tmp_path))
+    result = report(
+        Run(1, checks=("health", "pcie", "kernels", "hpl", "links", "collectives", "combined")).write(tmp_path)
+    )
     assert "Not tested\n  - burn, memory: not chosen for this run\n" in result.stdout
 
 
@@ -118,7 +120,9 @@ def test_prometheus_series_are_well_formed_and_unique(faulty, awkward):
     label = r'[a-z_]+="(?:[^"\\\n]|\\["\\])*"'
     for result in (faulty, awkward):
         lines = [line for line in (result.folder / "clusterstress.prom").read_text().splitlines() if line[0] != "#"]
-        assert all(re.fullmatch(rf"clusterstress_[a-z_]+(\{{{label}(,{label})*\}})? [-+.e0-9]+", line) for line in lines)
+        assert all(
+            re.fullmatch(rf"clusterstress_[a-z_]+(\{{{label}(,{label})*\}})? [-+.e0-9]+", line) for line in lines
+        )
         assert len({line.rpartition(" ")[0] for line in lines}) == len(lines) > 50
 
 
@@ -140,8 +144,8 @@ def test_the_page_is_whole_and_needs_no_other_file(faulty):
     assert not page.attributes & {"src", "href"} and "url(" not in html
     assert re.findall("<h2>(.*?)</h2>", html) == [
         "Findings", "Nodes", "Bandwidth between pairs", "Each device among its peers", "Rates",
-        "Under combined load", "Bandwidth against message size", "Temperature, power and clock", "HPL&#39;s time by phase", "Placement",
-        "Versions", "Limits", "Not tested",
+        "Under combined load", "Bandwidth against message size", "Temperature, power and clock",
+        "HPL&#39;s time by phase", "Placement", "Versions", "Limits", "Not tested",
     ]  # fmt: skip
     assert re.search(r"serial +1650\w+", page.text)
     assert "mpirun -np 24 --host node0003:8,node0001:8,node0002:8 clusterstress " in page.text

@@ -122,7 +122,9 @@ class Journal:
                   cpu_class=f"13 cores of {CPU_MODEL}", memory_share_bytes=2**38, shares_cpus=False, ports=self.port,
                   gpu_uuid=self.uuid, gpu_pci=self.pci, gpu_name=GPU_MODEL, gpu_class=GPU_MODEL)  # fmt: skip
         if self.local == 0:
-            self.note("node", cpu_model=CPU_MODEL, sockets=2, cores=112, numa_nodes=2, memory_bytes=2015 * 2**30, gpus=8)
+            self.note(
+                "node", cpu_model=CPU_MODEL, sockets=2, cores=112, numa_nodes=2, memory_bytes=2015 * 2**30, gpus=8
+            )
 
     def health(self):
         self.note("gpu", pci=self.pci, uuid=self.uuid, name=GPU_MODEL, serial=f"{self.run.serials}{self.uuid[4:12]}",
@@ -137,7 +139,8 @@ class Journal:
             return
         for local in range(GPUS):
             self.note("port", port=port_of(local), role="compute", state="active", rate_gbps=400, width=4, rdma=True,
-                      link_layer="InfiniBand", guid=f"a088c203{self.rank + local:08x}", firmware="28.39.1002")  # fmt: skip
+                      link_layer="InfiniBand", guid=f"a088c203{self.rank + local:08x}",
+                      firmware="28.39.1002")  # fmt: skip
         self.note("ports_surveyed")
         self.note("software", driver="580.65.06", kernel="5.14.0", mpi="Open MPI 4.1.4", ucx="1.17.0", nccl="2.28.3")
 
@@ -147,7 +150,9 @@ class Journal:
             self.burn_device(round_number, "gpu", f"GPU {self.pci}", GPU_MODEL, GPU_GFLOPS, speed)
         self.burn_device(0, "cpu", f"CPUs {self.cpus}", CPU_MODEL, CPU_GFLOPS, 1)
         if self.rank in self.run.failed_gpus:
-            self.note("error", cause="device", during="the fp64 GEMM", message="an illegal memory access was encountered")
+            self.note(
+                "error", cause="device", during="the fp64 GEMM", message="an illegal memory access was encountered"
+            )
 
     def burn_device(self, round_number, device, component, like, rates, speed):
         account = {"round": round_number, "component": component, "device": device, "class": like, "shared": False}
@@ -182,8 +187,9 @@ class Journal:
             self.measure("hpl_update_rate", self.about(51000), "GFLOP/s", **labels)
             if self.rank % ranks == 0:
                 rate = self.about(40000 * ranks)
-                self.note("hpl_solve", ranks=ranks, hosts=ranks // GPUS, shared=False, limited_by="time", residual=0.003,
-                          threshold=16, seconds=25, gflops=rate, gemm_gflops=53000 * ranks, **labels)  # fmt: skip
+                self.note("hpl_solve", ranks=ranks, hosts=ranks // GPUS, shared=False, limited_by="time",
+                          residual=0.003, threshold=16, seconds=25, gflops=rate, gemm_gflops=53000 * ranks,
+                          **labels)  # fmt: skip
                 self.measure("hpl_residual", 0.003, "", **labels)
                 self.measure("hpl_rate", rate, "GFLOP/s", time_limited=True, **labels)
         for phase, seconds in HPL_PHASES.items():

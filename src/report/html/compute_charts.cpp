@@ -18,7 +18,7 @@ namespace {
 constexpr std::size_t most_peer_charts = 24;
 constexpr std::size_t most_peer_columns = 256;
 constexpr std::size_t most_time_steps = 150;
-constexpr double percent_worth_a_label = 95;
+constexpr double percent_worth_a_label = 90;
 
 struct Spread {
   void add(double value) {

@@ -17,14 +17,14 @@ namespace {
 constexpr std::size_t most_cells_across = 64;
 constexpr std::size_t most_rails = 16;
 
-// The shades of a heat map, by the lowest percentage of the median that each stands for.
+// The shades of a heat map, by the lowest percentage that each stands for.
 constexpr std::array shade_floors{95, 85, 60, 0};
 
 struct Pair {
   std::size_t sender;  // Places among the report's nodes.
   std::size_t receiver;
   double gb_per_s;
-  double percent = 0;  // Of the rail's median.
+  double percent = 0;  // Of the rail's upper quartile.
 };
 
 struct Rail {
@@ -78,7 +78,7 @@ std::map<std::uint64_t, Rail> find_rails(const Overview& overview) {
   for (auto& [number, rail] : rails) {
     std::vector<double> rates(rail.pairs.size());
     std::transform(rail.pairs.begin(), rail.pairs.end(), rates.begin(), [](const Pair& pair) { return pair.gb_per_s; });
-    const double typical = median(std::move(rates));
+    const double typical = quantile(std::move(rates), 0.75);  // Of four nodes, one is in half of the pairs.
     for (Pair& pair : rail.pairs) pair.percent = typical > 0 ? 100 * pair.gb_per_s / typical : 0;
   }
   return rails;
@@ -118,7 +118,7 @@ std::string heat_map(std::string_view port, const std::vector<Pair>& pairs, cons
 std::string heat_legend() {
   std::string html;
   for (std::size_t shade = 0; shade < shade_floors.size(); ++shade) {
-    const std::string range = shade == 0 ? fmt::format("{}% or more of the median", shade_floors[0])
+    const std::string range = shade == 0 ? fmt::format("{}% or more of the rail's upper quartile", shade_floors[0])
                                          : fmt::format("under {}%", shade_floors[shade - 1]);
     html += fmt::format("<span class='key'><i class='shade{}'></i>{}</span> ", shade, range);
   }
