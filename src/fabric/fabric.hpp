@@ -39,7 +39,7 @@ struct Pair {
 
   int other(int end) const { return end == first ? second : first; }
   Pair sorted() const { return {std::min(first, second), std::max(first, second)}; }
-  auto operator<=>(const Pair&) const = default;
+  auto operator<=>(const Pair&) const = default;  // NOLINT(modernize-use-nullptr): it sees the 0 in <=>.
 };
 
 enum class RoundKind {

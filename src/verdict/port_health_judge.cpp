@@ -62,7 +62,7 @@ struct Shape {
   std::string name() const {
     return fmt::format("{:g} Gb/s{}", rate_gbps, width > 0 ? fmt::format(" at {:g}X", width) : "");
   }
-  auto operator<=>(const Shape&) const = default;
+  auto operator<=>(const Shape&) const = default;  // NOLINT(modernize-use-nullptr): it sees the 0 in <=>.
 };
 
 class PortJudge {
