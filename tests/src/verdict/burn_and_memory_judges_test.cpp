@@ -103,6 +103,17 @@ TEST_F(BurnJudge, TheReferenceHoldsAtTheDefaultPowerLimitAlone) {
   EXPECT_TRUE(findings().raised.at(0).action.starts_with("Most GPUs"));
 }
 
+TEST_F(BurnJudge, AGpuThatAnotherProcessUsesIsNeitherBlamedNorPassed) {
+  burn_thrice({100, 50});
+  note(1, "gpu", {{"processes", "4242"}}, "health");
+  note(0, "memory", {{"device", "gpu"}, {"copy", 100}, {"triad", 100}}, "memory");
+  note(1, "memory", {{"device", "gpu"}, {"copy", 50}, {"triad", 50}}, "memory");
+  for (const Findings& found : {findings(), findings_of(memory_judge(), evidence)}) {
+    EXPECT_EQ(summarise(found.raised), Lines{});
+    EXPECT_EQ(found.gaps.size(), 1U);
+  }
+}
+
 TEST_F(BurnJudge, ADeepDipIsAWarning) {
   burn_thrice({100, 100}, {{"fp64_worst_gflops", 80}}, {{"fp64_worst_gflops", 60}});
   EXPECT_EQ(blamed(), Lines{"burn.unsteady node2 GPU 0"});
