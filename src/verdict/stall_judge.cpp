@@ -2,6 +2,7 @@
 //
 // A watchdog that sees a stall records a "stall" fact, and a "suspect" fact for each rank that it can speak of. A rank
 // that is killed records nothing, and is known by the "signal" facts of those that the launcher then stopped.
+// These findings name no component, since a rank's GPU, cores, memory and kernel can each stop it.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -120,9 +121,8 @@ class StallInquiry {
   void blame_stalled(const Suspect& suspect, Findings& findings) const {
     const Fields& account = suspect.account;
     const bool in_a_call = account.flag("working") && account.number("quiet_s") > deadlines_.stall / 2;
-    const RankInfo& rank = evidence_.rank(suspect.origin.rank);
     Finding& finding = findings.blame(
-        stalled, suspect.origin, rank.host.empty() ? "" : device_component(rank),
+        stalled, suspect.origin, "",
         in_a_call
             ? fmt::format("rank {} never came back from {}", suspect.origin.rank, account.text("what"))
             : fmt::format("rank {} stopped answering; it was last in {}", suspect.origin.rank, account.text("what")));
@@ -164,8 +164,7 @@ void find_lost_ranks(const Evidence& evidence, const Fact& first_signal, Finding
   }
   if (hosts.size() > 1 && vanished.size() > accounted_for.size()) return;
   for (const Fact* pulse : vanished) {
-    const RankInfo& rank = evidence.rank(pulse->rank);
-    findings.blame(lost, *pulse, rank.host.empty() ? "" : device_component(rank),
+    findings.blame(lost, *pulse, "",
                    fmt::format("rank {} died; it was last in {}", pulse->rank, pulse->fields.text("what")));
   }
 }

@@ -36,12 +36,12 @@ class Stall : public testing::Test {
 
 TEST_F(Stall, NamesTheFrozenRankAndNotThoseItBlocks) {
   testify({waiting, blocked, frozen, unheard});
-  EXPECT_EQ(blamed(), Names{"rank.stalled node3 CPUs 0"});
+  EXPECT_EQ(blamed(), Names{"rank.stalled node3"});
 }
 
 TEST_F(Stall, NamesTheRankInACallThatNeverReturns) {
   testify({stuck, waiting, waiting});
-  EXPECT_EQ(blamed(), Names{"rank.stalled node1 CPUs 0"});
+  EXPECT_EQ(blamed(), Names{"rank.stalled node1"});
 }
 
 TEST_F(Stall, NamesAHostThatLivesButIsNotHeard) {
@@ -63,7 +63,7 @@ TEST_F(Stall, CollectedPulsesClearABlockedRank) {
   testify({waiting, silent, silent, waiting});
   record(1, 99.5, "pulse", {{"working", false}, {"deaf_s", 11.0}});
   record(2, 88, "pulse", {{"working", false}, {"deaf_s", 0.0}});
-  EXPECT_EQ(blamed(), Names{"rank.stalled node3 CPUs 0"});
+  EXPECT_EQ(blamed(), Names{"rank.stalled node3"});
 }
 
 TEST_F(Stall, ARankThatWasToldToStopIsInnocent) {
@@ -75,7 +75,7 @@ TEST_F(Stall, ARankThatTheLauncherDidNotSignalWasLost) {
   begin(3);
   for (const int rank : {0, 1, 2}) record(rank, 50, "pulse");
   for (const int rank : {1, 2}) record(rank, 51, "signal");
-  EXPECT_EQ(blamed(), Names{"rank.lost node1 CPUs 0"});
+  EXPECT_EQ(blamed(), Names{"rank.lost node1"});
   record(0, 51, "signal");
   EXPECT_EQ(blamed(), Names{});
 }
