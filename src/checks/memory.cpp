@@ -93,6 +93,8 @@ class MemoryCheck {
       if (part.has_failed || where == (part.cpu ? Where::gpu : Where::host)) continue;
       tasks.push_back({part.cpu ? std::vector{*part.cpu} : std::vector<int>{}, what, [&](const StopFlag& stop) {
                          part.has_failed = true;
+                         // On a new thread, even freeing memory would open a context on the first GPU.
+                         if (!part.cpu) station_.gpu->attach_thread();
                          step(part, stop);
                          part.has_failed = false;
                        }});
