@@ -3,6 +3,7 @@
 // The main thread drives everything that needs MPI or NCCL, so all ranks issue those operations in one order and no two
 // communicators can wait for each other. The burn and the UCX traffic need neither, and have threads of their own.
 #include <algorithm>
+#include <exception>
 
 #include "src/checks/burn_load.hpp"
 #include "src/checks/catalogue.hpp"
@@ -41,6 +42,21 @@ class BackgroundBurn {
   SideThread thread_;
 };
 
+// Declare it after a burn. The burn's end frees memory, which waits for every kernel on the GPU, and after a failure
+// NCCL's kernels end only once their communicators are dropped.
+class DropOnFailure {
+ public:
+  explicit DropOnFailure(std::optional<CollectiveWork>& work) : work_(work) {}
+  ~DropOnFailure() {
+    if (std::uncaught_exceptions() > 0) work_.reset();
+  }
+  DropOnFailure(const DropOnFailure&) = delete;
+  DropOnFailure& operator=(const DropOnFailure&) = delete;
+
+ private:
+  std::optional<CollectiveWork>& work_;
+};
+
 void pass_time(const CheckContext& context, Seconds time) {
   const Waiting waiting(context.monitor, "the combined load");
   for (const Stopwatch clock; clock.elapsed() < time; context.monitor.poll()) {
@@ -66,7 +82,8 @@ void record_ports(const CheckContext& context, const std::vector<PortLoad>& alon
     Mismatch wrong = alone[i].mismatch;
     if (wrong += load.mismatch) fields.set(to_fields(wrong));
     if (load.source_damaged || alone[i].source_damaged) fields.set({"source_damaged", true});
-    if (!load.failure.empty()) fields.set({"failure", load.failure});
+    const std::string& failure = load.failure.empty() ? alone[i].failure : load.failure;
+    if (!failure.empty()) fields.set({"failure", failure});
     context.recorder.note("combined_port", std::move(fields));
   }
 }
@@ -95,6 +112,7 @@ void run(const CheckContext& context) {
 
     links.start(std::chrono::days(1));
     BackgroundBurn burn(context);
+    const DropOnFailure before_the_burn(work);
     work ? work_together.keep_better(work->run_together(round_time)) : pass_time(context, round_time);
     context.group.barrier();
     links.stop();
