@@ -7,6 +7,7 @@
 #include "base/random.hpp"
 #include "base/text.hpp"
 #include "src/checks/catalogue.hpp"
+#include "src/checks/health_survey.hpp"
 #include "src/checks/links_ledger.hpp"
 #include "src/checks/port_survey.hpp"
 #include "src/fabric/port_roles.hpp"
@@ -46,6 +47,16 @@ void merge(const SideReport& side, Trial& trial) {
   if (trial.failure.empty()) trial.failure = side.failure.data();
 }
 
+// A narrow PCIe link lowers its port's rating, so it must be judged even where the health check does not run.
+void survey_without_health(const CheckContext& context) {
+  survey_ports(context);
+  if (context.station.me.local_rank != 0) return;
+  for (const NetworkPort& port : ports_of_interest(context.options)) {
+    if (port.pci.empty()) continue;
+    record_pci_path(context, port.name, port.pci, read_pci_path(context.options.sysfs_root, port.pci), false);
+  }
+}
+
 class LinksRun {
  public:
   explicit LinksRun(const CheckContext& context) : context_(context), session_(context) {
@@ -75,7 +86,7 @@ class LinksRun {
  private:
   void record_plan() const {
     const std::vector<Check> checks = chosen_checks(context_.options);
-    if (checks.front().name != "health") survey_ports(context_);
+    if (checks.front().name != "health") survey_without_health(context_);
     for (const Fields& port : session_.interfaces()) context_.recorder.note("port", port);
     if (!context_.group.leads()) return;
     context_.recorder.note("link_plan",

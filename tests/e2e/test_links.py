@@ -45,6 +45,24 @@ def test_a_flipped_bit_names_the_rank(run):
     assert result.measurements("link_bandwidth", port="lo", transport="tcp")
 
 
+def test_a_narrow_pcie_link_is_named_without_the_health_check(run, tmp_path):
+    sysfs = tmp_path / "sys"
+    slot = sysfs / "devices/pci0000:00/0000:00:01.0"
+    card = slot / "0000:01:00.0"
+    adapter = sysfs / "class/infiniband/narrow_0"
+    for folder in (card, adapter / "ports/1", sysfs / "bus/pci/devices"):
+        folder.mkdir(parents=True)
+    for device in (slot, card):
+        (sysfs / "bus/pci/devices" / device.name).symlink_to(device)
+        for which, width in (("current", "8"), ("max", "16")):
+            (device / f"{which}_link_width").write_text(width)
+            (device / f"{which}_link_speed").write_text("32.0 GT/s PCIe")
+    (adapter / "device").symlink_to(card)
+    (adapter / "ports/1/state").write_text("1: DOWN")
+    result = run(*LINKS, "--time-scale", "0.1", "--sysfs-root", sysfs, ranks=2)
+    assert [(each["code"], each["component"]) for each in result.findings()] == [("health.pcie_degraded", "narrow_0:1")]
+
+
 def test_bad_input_is_refused_before_any_load(run, tmp_path):
     (tmp_path / "topology.conf").write_text("SwitchName=a Nodes=n1\nSwitch_Name=b\n")
     for options, words in (
