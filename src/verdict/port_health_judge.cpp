@@ -100,7 +100,7 @@ class PortJudge {
     std::set<std::string, decltype(&natural_less)> untested(&natural_less);
     for (std::size_t i = 0; i < ports_.size(); ++i) {
       const SeenPort& port = ports_[i];
-      if (port.idle_everywhere) advise(odd_rail, i, "has a link on hardly any host, so it is taken to be uncabled");
+      if (port.idle_everywhere) weigh_idle_rail(i);
       if (!has_fabric && !port.idle_everywhere && port.fields.text("link_layer") == "InfiniBand") {
         advise(odd_rail, i, "has no link, nor has any other port, so it is taken to be uncabled");
       }
@@ -213,6 +213,18 @@ class PortJudge {
 
   void advise(const FindingKind& kind, std::size_t port, std::string message) {
     findings_.blame(kind, *origins_[port], ports_[port].name(), std::move(message));
+  }
+
+  // One dead switch can take a whole rail down. Its ports then look for a link, where uncabled ones are mostly
+  // disabled.
+  void weigh_idle_rail(std::size_t number) {
+    const SeenPort& port = ports_[number];
+    if (port.fields.text("physical_state") != "Polling") {
+      return advise(odd_rail, number, "has a link on hardly any host, so it is taken to be uncabled");
+    }
+    advise(odd_rail, number, "looks for a link on nearly every host, so its switch may be down");
+    findings_.gaps.push_back({origins_[number]->check, port.host,
+                              port.name() + " finds no link; if it is meant to be idle, name the others in --ports"});
   }
 
   void weigh_shape(std::size_t number) {

@@ -119,6 +119,14 @@ TEST(PortHealth, PeersTellAFaultFromADesign) {
   EXPECT_THAT(health_of(nodes), testing::AllOf(testing::SizeIs(8), testing::Each(HasSubstr("health.odd_rail"))));
 }
 
+TEST(PortHealth, ARailThatMayHaveLostItsSwitchDoesNotPass) {
+  const std::array<Node, 4> nodes;
+  for (const Node& node : nodes) node.unplug("mlx5_3");
+  EXPECT_THAT(findings_of(port_health_judge(), survey(nodes)).gaps, testing::SizeIs(4));
+  for (const Node& node : nodes) node.set("mlx5_3", "phys_state", "3: Disabled\n");
+  EXPECT_THAT(findings_of(port_health_judge(), survey(nodes)).gaps, IsEmpty());
+}
+
 TEST(PortHealth, PeersShowWhatANodeCannotSeeItself) {
   const std::array<Node, 6> nodes;
   for (const char* adapter : {"mlx5_0", "mlx5_1", "mlx5_2", "mlx5_3"}) {
