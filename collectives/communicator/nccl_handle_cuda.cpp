@@ -39,6 +39,9 @@ void check_nccl(ncclResult_t status, const char* call) {
     std::size_t free = 0;
     std::size_t total = 0;
     check_cuda(cudaMemGetInfo(&free, &total), call);  // Fails if this rank's own GPU has.
+    if (detail.find("invalid device ordinal") != std::string::npos) {
+      throw SetupError(message + "; NCCL needs each rank to see all GPUs of its node (srun --gpu-bind=none)");
+    }
   }
   throw CommunicationError(message);
 }
