@@ -12,6 +12,9 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 set(CMAKE_CUDA_FLAGS_RELEASE "-O2")
 
 set(cxx_flags -Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  list(APPEND cxx_flags -Wno-restrict) # GCC 12 sees overlaps inside std::string that are not there.
+endif()
 set(cuda_flags --expt-relaxed-constexpr -Xfatbin=-compress-all -Xcompiler=-Wall)
 if(CLUSTERSTRESS_WERROR)
   list(APPEND cxx_flags -Werror)
@@ -23,6 +26,12 @@ if(CLUSTERSTRESS_SANITIZE)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_flags}>" "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
 add_compile_definitions(CLUSTERSTRESS_WITH_CUDA=${with_cuda})
+
+# Parsing these is most of the time that a typical file takes to compile.
+foreach(header algorithm atomic charconv chrono cmath deque functional map memory mutex optional set span string thread
+        variant vector fmt/core.h)
+  list(APPEND common_headers "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
+endforeach()
 
 # Lists the files that match the patterns. Those named *.cu or *_cuda.cpp are left out of a build without CUDA.
 function(find_sources result)
@@ -42,6 +51,7 @@ function(add_layer name)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} ${ARGN})
+  target_precompile_headers(${name} PRIVATE ${common_headers})
 
   set(include_folder ${PROJECT_BINARY_DIR}/include/${name})
   file(MAKE_DIRECTORY ${include_folder})

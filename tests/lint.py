@@ -36,13 +36,23 @@ def tidy_settings():
     return version + (ROOT / ".clang-tidy").read_bytes()
 
 
+def write_compile_commands():
+    """The build's, less GCC's precompiled headers. So clang-tidy also finds includes that those would hide."""
+    entries = json.loads((ROOT / "build/compile_commands.json").read_text())
+    for entry in entries:
+        entry["command"] = re.sub(r"-include \S*cmake_pch\.hxx|-Wno-restrict", "", entry["command"])
+    (ROOT / "build/tidy").mkdir(exist_ok=True)
+    (ROOT / "build/tidy/compile_commands.json").write_text(json.dumps(entries))
+    return {Path(entry["file"]) for entry in entries}
+
+
 def is_tidy(source):
     """clang-tidy takes seconds a file, so a clean result is remembered until the file or one of its headers changes."""
     contents = b"".join(path.read_bytes() for path in sorted(with_own_headers(source)))
     stamp = CLEAN / hashlib.sha256(tidy_settings() + contents).hexdigest()
     if stamp.exists():
         return True
-    result = subprocess.run(["clang-tidy", "-p", ROOT / "build", "--quiet", source], capture_output=True, text=True)
+    result = subprocess.run(["clang-tidy", "-p", ROOT / "build/tidy", "--quiet", source], capture_output=True, text=True)
     if result.returncode == 0:
         stamp.touch()
     else:
@@ -66,7 +76,7 @@ def type_names_are_unique(headers):
 
 def main():
     files = [path for folder in FOLDERS for path in sorted((ROOT / folder).rglob("*")) if path.is_file()]
-    compiled = {Path(entry["file"]) for entry in json.loads((ROOT / "build/compile_commands.json").read_text())}
+    compiled = write_compile_commands()
     sources = [path for path in files if path.suffix in (".cpp", ".hpp", ".cu", ".cuh")]
     results = [
         passes("clang-format", "--dry-run", "--Werror", *sources),
