@@ -43,6 +43,10 @@ std::string_view find_field(std::string_view packed, std::string_view key) {
 
 Field::Field(std::string_view name, double number) : key(name), value(fmt::format("{}", number)) {}
 
+Field Field::unknown(std::string_view name, std::string_view reason) {
+  return {fmt::format("{}_unknown", name), reason};
+}
+
 Fields::Fields(std::initializer_list<Field> fields) {
   for (const Field& field : fields) set(field);
 }

@@ -23,7 +23,9 @@ struct Field {
   Field(std::string_view name, std::integral auto number) : key(name), value(std::to_string(number)) {}
   template <class T>
   Field(std::string_view name, const Reading<T>& reading)
-      : Field(reading.known() ? Field(name, *reading) : Field(std::string(name) + "_unknown", reading.reason())) {}
+      : Field(reading.known() ? Field(name, *reading) : unknown(name, reading.reason())) {}
+
+  static Field unknown(std::string_view name, std::string_view reason);
 
   std::string key;
   std::string value;
@@ -49,16 +51,16 @@ class Fields {
   bool flag(std::string_view key) const { return text(key) == "true"; }
   std::optional<double> number(std::string_view key) const;
   std::optional<std::uint64_t> count(std::string_view key) const;
-  std::string_view why_unknown(std::string_view key) const { return text(std::string(key) + "_unknown"); }
+  std::string_view why_unknown(std::string_view key) const { return text(Field::unknown(key, "").key); }
 
   std::vector<Entry> entries() const;
 
-  auto operator<=>(const Fields&) const = default;
+  auto operator<=>(const Fields&) const = default;  // NOLINT(modernize-use-nullptr): the compiler's own 0.
 
  private:
   std::optional<std::string_view> find(std::string_view key) const;
 
-  std::string packed_;  // key, NUL, value, NUL, ...
+  std::string packed_;  // Keys and values, each after its length.
 };
 
 }  // namespace clusterstress
