@@ -36,7 +36,8 @@ void print_findings() {
   for (const auto& [family, rows] : families) {
     fmt::print("\n## {}\n\n| Code | Severity | Meaning | Action |\n|---|---|---|---|\n", family);
     for (const auto& [order, kind] : rows) {
-      fmt::print("| `{}` | {} | {} | {} |\n", kind->code, name_of(kind->severity), cell(kind->meaning), cell(kind->action));
+      fmt::print("| `{}` | {} | {} | {} |\n", kind->code, name_of(kind->severity), cell(kind->meaning),
+                 cell(kind->action));
     }
   }
 }
