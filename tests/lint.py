@@ -52,7 +52,9 @@ def is_tidy(source):
     stamp = CLEAN / hashlib.sha256(tidy_settings() + contents).hexdigest()
     if stamp.exists():
         return True
-    result = subprocess.run(["clang-tidy", "-p", ROOT / "build/tidy", "--quiet", source], capture_output=True, text=True)
+    result = subprocess.run(
+        ["clang-tidy", "-p", ROOT / "build/tidy", "--quiet", source], capture_output=True, text=True
+    )
     if result.returncode == 0:
         stamp.touch()
     else:

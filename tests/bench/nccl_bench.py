@@ -35,7 +35,7 @@ def main():
     print(f"{'operation':<16}{'bytes':>12}{'ours GB/s':>12}{'nccl-tests':>12}{'ratio':>8}")
     for operation in options.operations.split(","):
         ours = [options.clusterstress, "nccl", operation, *["--share-gpus"] * options.share_gpus]
-        theirs = [options.nccl_tests / f"{operation}_perf"]
+        theirs = [options.nccl_tests.resolve() / f"{operation}_perf"]
         commands = [launch(options.ranks, options.share_gpus, each + options.flags.split()) for each in (ours, theirs)]
         runs = [[bandwidths(command) for command in commands] for _ in range(options.repeats)]
         for size in runs[0][0]:
