@@ -135,7 +135,8 @@ int burn_command(const Arguments& arguments) {
   add_job_options(line, job.options);
   Arguments respelt = arguments;  // CLI11 would read -tc as -t -c.
   for (std::string& word : respelt) {
-    if (word == "-tc" || word.starts_with("-stts")) word = word.size() > 5 ? "--stts=" + word.substr(5) : '-' + word;
+    if (word == "-tc" || word == "-stts") word.insert(0, "-");
+    if (word.starts_with("-stts")) word.replace(0, 5, "--stts=");
   }
   if (!line.parse(respelt)) return 0;
   if (request.list) {
