@@ -220,6 +220,7 @@ class Survey {
   void test_teams(const SurveyRound& round, const std::vector<Unit>& units, const std::vector<Team>& teams) {
     const std::vector<Screened> screened = screen(round, units, teams);
     std::vector<Party> parties;
+    parties.reserve(units.size());
     for (const Unit& unit : units) parties.push_back({unit.pool, false});
     for (std::size_t i = 0; i < teams.size(); ++i) {
       for (const std::size_t unit : teams[i]) parties[unit].suspect = screened[i].slow || screened[i].showing.wrong;
