@@ -20,6 +20,7 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <type_traits>
 
 struct nvmlEventSet_st {
   nvmlDevice_t device = nullptr;
@@ -68,8 +69,10 @@ nvmlReturn_t give_text(nvmlDevice_t device, const char* name, std::uint64_t heal
 
 }  // namespace
 
-#define VALUE(function, Type, name, healthy) \
-  nvmlReturn_t function(nvmlDevice_t device, Type* value) { return give(device, name, healthy, value); }
+#define VALUE(function, Type, name, healthy)                                   \
+  nvmlReturn_t function(nvmlDevice_t device, std::add_pointer_t<Type> value) { \
+    return give(device, name, healthy, value);                                 \
+  }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 VALUE(nvmlDeviceGetPowerUsage, unsigned, "power_mw", 650'000)

@@ -142,7 +142,8 @@ TEST(Order, DraftGivesUnlikeNodesTypesOfTheirOwn) {
 }
 
 // One rank on each host, each with a rate.
-std::shared_ptr<Evidence> measured(const std::vector<double>& rates, const char* check = "burn", Fields labels = {}) {
+std::shared_ptr<Evidence> measured(const std::vector<double>& rates, const char* check = "burn",
+                                   const Fields& labels = {}) {
   auto evidence = std::make_shared<Evidence>(make_cluster(std::ssize(rates), 1, true));
   for (int rank = 0; rank < std::ssize(rates); ++rank) {
     evidence->add(Measurement{origin_of(*evidence, rank, check), "rate", rates[rank], "GFLOP/s", labels});
