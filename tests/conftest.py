@@ -25,6 +25,8 @@ def run(tmp_path):
 
     def run_once(*options, **how):
         folder = next(folders)
+        if how.get("ranks") == 2:
+            options = ("--config", program.ROOT / "tests/support/noisy_cores.toml", *options)
         return program.command("--profile", "quick", "--output", folder, *options, folder=folder, **how)
 
     return run_once
