@@ -10,6 +10,7 @@ import program
 import pytest
 
 ON_CPUS = ("--checks", "burn", "--device", "cpu")
+DEFAULT_LIMITS = ("--config", os.devnull)
 CALLS_FOR_REFERENCES = 8
 CPUS = len(os.sched_getaffinity(0))
 # This many ranks have one core each, and so one sequence of calls.
@@ -88,7 +89,7 @@ def test_a_core_that_another_process_holds_is_not_called_slow(run):
     spin = "import os, time\nos.sched_setaffinity(0, {max(os.sched_getaffinity(0))})\n"
     spin += "while time.process_time() < 20: pass"
     with subprocess.Popen([sys.executable, "-c", spin]) as intruder:
-        result = run(*ON_CPUS, "--precisions", "fp32", "--burn-seconds", 2, ranks=2)
+        result = run(*ON_CPUS, "--precisions", "fp32", "--burn-seconds", 2, *DEFAULT_LIMITS, ranks=2)
         intruder.kill()
     assert result.status == 0, result
     assert [each["ranks"] for each in result.findings("warn") if each["code"] == "burn.busy_cpus"] == [[1]]
