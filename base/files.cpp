@@ -38,9 +38,9 @@ Reading<std::string> read_file(const std::string& path, std::size_t limit_bytes)
   if (!file || fstat(fileno(file.get()), &status) != 0) return unreadable(path);
   if (static_cast<std::size_t>(status.st_size) > limit_bytes) return too_large(path, limit_bytes);
 
+  std::string text(static_cast<std::size_t>(status.st_size), '\0');
+  text.resize(std::fread(text.data(), 1, text.size(), file.get()));
   // Pipes and the kernel's files do not know their size.
-  std::string text;
-  text.reserve(static_cast<std::size_t>(status.st_size));
   std::array<char, 16 * KiB> chunk;
   while (const std::size_t count = std::fread(chunk.data(), 1, chunk.size(), file.get())) {
     text.append(chunk.data(), count);

@@ -32,10 +32,14 @@ drop_silent_hosts() {
   )
 }
 
+has_begun_a_check() { grep -qs -m1 '"kind":"check"' "$1"/{,attempt-*/}journals/rank-0.jsonl; }
+
+# A rank that dies while MPI starts leaves no journal, so nobody is named.
+died_while_starting() { grep -qs '"kind":"signal"' "$1/journals/rank-0.jsonl" && ! has_begun_a_check "$1"; }
+
 drop_hosts_not_in_run() {
   local names
-  # A run that began no check takes any nodes.
-  grep -qs -m1 '"kind":"check"' "$1"/{,attempt-*/}journals/rank-0.jsonl || return 0
+  has_begun_a_check "$1" || return 0 # Until then, a run takes any nodes.
   names=$(sed -n 's/.*{"rank": *[0-9]*, *"host": *"\([^"]*\)".*/\1/p' "$1/report.json")
   keep_hosts_named "it had no part in ${1##*/}" <<<"$names"
 }
@@ -51,7 +55,7 @@ attempt() {
 }
 
 # run_to_the_end FOLDER [OPTION...]: the status is the run's verdict. Each attempt has fewer nodes than the last, so a
-# run that is cancelled, or that stalls without a culprit, is not tried again.
+# run that is cancelled, or that stalls without a culprit, is not tried again. One that died as it started is, once.
 run_to_the_end() {
   local verdict=$setup attempts=0 count
   if [[ -d $1/journals ]]; then # An earlier job began it.
@@ -68,7 +72,7 @@ run_to_the_end() {
     if ((++attempts >= ${CLUSTERSTRESS_ATTEMPTS:-16})) || job_is_nearly_over; then break; fi
     drop_blamed_hosts "$1"
     drop_silent_hosts
-    ((${#hosts[@]} < count)) || break
+    ((${#hosts[@]} < count)) || { ((attempts == 1)) && died_while_starting "$1"; } || break
   done
   [[ ! -f $1/report.json ]] || ((${#hosts[@]} == 0)) ||
     say "The run is unfinished. To go on with it, give this script the same options and --resume $output"

@@ -30,6 +30,14 @@ stop() {
 
 commas() { (IFS=, && echo "$*"); }
 
+# Of a time such as 90, 2.5m or 1h, rounded up.
+whole_seconds() {
+  awk -v time="$1" 'BEGIN {
+    seconds = time * (time ~ /m$/ ? 60 : time ~ /h$/ ? 3600 : time ~ /d$/ ? 86400 : 1)
+    printf "%d\n", seconds + (seconds > int(seconds))
+  }'
+}
+
 # Such as node[001-256],login. Every journal repeats the program's command line, so that must not grow with the job.
 compress_hosts() {
   printf '%s\n' "$@" | sort --version-sort | uniq | awk '
@@ -97,7 +105,7 @@ read_options() {
       --expect-hosts) expected_hosts=${2:-} ;;
       --config | --checks | --skip | --device | --ports | --precisions | --time-scale | --stall-timeout | --sysfs-root | --kernel-log)
         options+=("${@:1:2}") screen_options+=("${@:1:2}")
-        if [[ $1 == --stall-timeout && ${2:-} =~ ^[1-9][0-9]*$ ]]; then stall_timeout_s=$2; fi
+        if [[ $1 == --stall-timeout ]]; then stall_timeout_s=$(whole_seconds "${2:-}"); fi
         ;;
       --share-gpus | --time-sliced) screen_options+=("$1") ;&
       *) options+=("$1") && shift && continue ;;
@@ -192,6 +200,12 @@ verdict_of() {
   esac
 }
 
+# The ranks give up on a folder that hangs. This script would wait for it for ever, and keep the job's nodes.
+stop_if_folder_hangs() {
+  timeout --foreground --signal=KILL $((stall_timeout_s + 10)) cat "$1/journals/rank-0.jsonl" &>/dev/null
+  (($? < 124)) || stop "$1 does not answer. Once it does, go on with --resume $output"
+}
+
 # run_into FOLDER HOST_LIST [OPTION...]: one launch, whose verdict is the status.
 run_into() {
   local errors=$logs/${1##*/}.launcher
@@ -201,6 +215,7 @@ run_into() {
     end_if_left_behind "$launcher_pid" "$1" >/dev/null 2>&1 &
     launch "$ranks_per_node" "$2" --output "$1" "${@:3}"
   ) 2> >(tee "$errors" >&2)
+  stop_if_folder_hangs "$1"
   if [[ -z $(ls -A "$1" 2>/dev/null) ]]; then
     sleep 1 # For tee.
     advice_on <"$errors" >&2

@@ -1,6 +1,8 @@
 # shellcheck shell=bash disable=SC2154 # common.sh sets the variables.
 # Starts ranks on some hosts with the site's launcher, and explains why that failed.
 
+readonly longest_list_in_an_argument=32768 # Linux refuses an argument of over 128 KiB.
+
 choose_launcher() {
   local default=mpirun
   [[ -z ${SLURM_JOB_ID:-} ]] || default=srun
@@ -29,7 +31,7 @@ choose_launcher() {
 # launch RANKS_PER_NODE HOST,HOST... [ARGUMENT...]: runs the program, for at most time_limit_s if that is set.
 # It replaces the calling shell, so call it in a subshell.
 launch() {
-  local each=$1 list=$2 members word variable gpus allocation=()
+  local each=$1 list=$2 members word variable gpus hostfile='' allocation=()
   IFS=, read -ra members <<<"$list"
   local nodes=${#members[@]} ranks=$((each * ${#members[@]})) command=("${launcher[@]}")
   if [[ -n ${SLURM_JOB_ID:-} && $launcher_kind == wrapper ]]; then
@@ -40,22 +42,36 @@ launch() {
     # mpirun must still see the whole job, or it leaves the choice of nodes for its daemons to Slurm.
     allocation=(SLURM_TASKS_PER_NODE="$each(x$SLURM_JOB_NUM_NODES)" SLURM_OVERLAP=1)
   fi
+  if ((${#list} > longest_list_in_an_argument)); then
+    hostfile=$(mktemp -p "$logs") && printf '%s\n' "${members[@]}" >"$hostfile"
+  fi
   gpus_on_each "${members[@]}"
   # As a variable, it also reaches the srun inside mpirun or a wrapper.
   ((gpus == 0)) || allocation+=(SLURM_GRES="gpu:$gpus")
   case $launcher_kind in
     srun)
       # The ranks that outlive a lost one get time to notice, since their journals are what names it.
-      command+=(--nodelist="$list" --nodes="$nodes" --ntasks="$ranks" --ntasks-per-node="$each" --cpu-bind=none
-        --overlap --no-kill --kill-on-bad-exit=0 --wait=$((stall_timeout_s + 15)))
+      command+=(--nodelist="${hostfile:-$list}" --nodes="$nodes" --ntasks="$ranks" --ntasks-per-node="$each" --cpu-bind=none
+        --overlap --no-kill --kill-on-bad-exit=0 --wait=$((stall_timeout_s + 15 + ranks / 100)))
       # NCCL and the peer copies need each rank to see all GPUs of its node.
       [[ -z ${SLURM_GPUS_PER_TASK:-} || ${launcher[*]} == *--gpu-bind* ]] || command+=(--gpu-bind=none)
       ;;
     open_mpi)
-      command+=(--host "${list//,/:$each,}:$each" -np "$ranks" --map-by "ppr:$each:node" --bind-to none)
+      if [[ -n $hostfile ]]; then
+        sed -i "s/$/ slots=$each/" "$hostfile"
+        command+=(--hostfile "$hostfile")
+      else
+        command+=(--host "${list//,/:$each,}:$each")
+      fi
+      command+=(-np "$ranks" --map-by "ppr:$each:node" --bind-to none)
+      # A rank that is killed before it has recorded mpirun's signal looks like the one that died first.
+      export OMPI_MCA_odls_base_sigkill_timeout=${OMPI_MCA_odls_base_sigkill_timeout:-$((1 + ranks / 500))}
       for variable in $(compgen -e | grep -E '^(PATH|LD_LIBRARY_PATH|NCCL_.*|UCX_.*)$'); do command+=(-x "$variable"); done
       ;;
-    hydra) command+=(-hosts "$list" -np "$ranks" -ppn "$each") ;;
+    hydra)
+      if [[ -n $hostfile ]]; then command+=(-f "$hostfile"); else command+=(-hosts "$list"); fi
+      command+=(-np "$ranks" -ppn "$each")
+      ;;
     wrapper)
       command=()
       for word in "${launcher[@]}"; do
@@ -89,14 +105,23 @@ is_complete() {
 # end_if_left_behind PID FOLDER: mpirun waits for ever for its daemon on a host that is cut off. The ranks make the file
 # last-word when they give an attempt up. A launcher that outlasts that or the run's end by far is ended.
 end_if_left_behind() {
-  local waited_s=0 earlier_words words never
-  shopt -s nullglob
-  earlier_words=("$2"/{,attempt-*/}journals/last-word*)
+  local waited_s=0 given_up earlier never
+  count_attempts_given_up "$2"
+  earlier=$given_up
   exec {never}<> <(:) # Thousands of these may be waiting, so they start no process to sleep.
   while ! read -rt 1 -u "$never" && kill -0 "$1" 2>/dev/null; do
-    words=("$2"/{,attempt-*/}journals/last-word*)
-    ((${#words[@]} > ${#earlier_words[@]})) || is_complete "$2" || continue
+    count_attempts_given_up "$2"
+    ((given_up > earlier)) || is_complete "$2" || continue
     ((++waited_s < ${CLUSTERSTRESS_GRACE_SECONDS:-90})) || exec kill "$1"
+  done
+}
+
+# Sets `given_up`. It lists no folder of journals, which has a file for each rank.
+count_attempts_given_up() {
+  local attempt
+  given_up=0
+  for attempt in "$1" "$1"/attempt-*; do
+    [[ ! -e $attempt/journals/last-word ]] || ((++given_up))
   done
 }
 

@@ -5,12 +5,23 @@
 
 #include <array>
 
+#include "base/text.hpp"
 #include "collectives/world/launch.hpp"
 
 namespace clusterstress {
+namespace {
+
+// Open MPI cannot start under an srun without PMIx, and a lone task has no need of it.
+bool needs_mpi() {
+  const std::optional<Launch> launch = detect_launch();
+  const bool is_lone_task = launch && launch->ranks == 1 && launch->fewest_ranks == 1;
+  return launch && !(is_lone_task && environment_variable("PMIX_RANK").empty());
+}
+
+}  // namespace
 
 World::World(Monitor& monitor) : monitor_(monitor) {
-  if (!detect_launch()) return;
+  if (!needs_mpi()) return;
   const Waiting waiting(monitor_, "MPI_Init");
   environment_ = std::make_unique<boost::mpi::environment>(boost::mpi::threading::funneled);
 }

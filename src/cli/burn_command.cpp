@@ -16,6 +16,7 @@
 #include "src/report/report_files.hpp"
 #include "src/run/job.hpp"
 #include "src/run/sensor_summary.hpp"
+#include "src/verdict/general_judges.hpp"
 #include "topology/sensors/nvml.hpp"
 
 namespace clusterstress {
@@ -77,7 +78,11 @@ void list_gpus() {
   }
 }
 
-// The only rank of a job drives every GPU that it can see. One that will not open must not keep the others cold.
+bool is_alone_on_its_host(const RankContext& self) {
+  return std::ranges::count(self.neighbours, self.info.host, &RankInfo::host) == 1;
+}
+
+// The only rank of a host drives every GPU that it can see. One that will not open must not keep the others cold.
 void add_every_gpu(const CheckContext& context, const BurnRequest& request,
                    std::vector<std::unique_ptr<Device>>& opened, std::vector<BurnTarget>& targets) {
   int number = request.gpu.value_or(0);
@@ -111,7 +116,7 @@ void burn_as_asked(const CheckContext& context, const BurnRequest& request) {
   context.attempt("the burn's set-up", [&] {
     if (context.options.device == DeviceChoice::cpu) {
       targets.push_back(cpu_target(context, std::min(request.memory_share, host_memory_share)).value());
-    } else if (self.gpu && self.job_size.ranks == 1) {
+    } else if (self.gpu && is_alone_on_its_host(self)) {
       add_every_gpu(context, request, opened, targets);
     } else if (self.gpu) {
       targets.push_back(gpu_target(context, *self.gpu, self.info.gpu.value(), request.memory_share));
@@ -157,7 +162,9 @@ int burn_command(const Arguments& arguments) {
 
   job.checks.front().run = [&](const CheckContext& context) { burn_as_asked(context, request); };
   job.present = [](const Report& report, const std::string& folder) {
-    if (report.verdict != Verdict::pass)
+    // gpu-burn would have burnt them all, so the lines of the others must not stand alone.
+    const bool left_gpus_cold = std::ranges::count(report.findings, gpu_without_rank_code, &Finding::code) > 0;
+    if (report.verdict != Verdict::pass || left_gpus_cold)
       fmt::print(stderr, "{}", render_summary(report, catalogue().reports(), folder));
     fmt::print("{}", render_burn_lines(report));
   };

@@ -24,16 +24,20 @@ struct DeviceLine {
   bool is_in_doubt = false;
 };
 
-// A process without a launcher lists its GPUs under CUDA's numbers. Otherwise they are numbered in the order of ranks.
+// A lone process lists its GPUs under CUDA's numbers. Otherwise they are numbered in the order of ranks.
 std::vector<DeviceLine> list_devices(const Evidence& evidence) {
+  std::map<int, std::vector<const burn_check::ListedGpu*>> listed;  // By the ranks that are alone on their hosts.
+  for (const auto& gpu : evidence.all<burn_check::ListedGpu>()) listed[gpu.origin.rank].push_back(&gpu);
   std::vector<DeviceLine> devices;
-  for (const auto& gpu : evidence.all<burn_check::ListedGpu>()) {
-    devices.push_back({gpu.origin.rank, gpu.origin.host, gpu.component, std::to_string(gpu.number)});
-  }
-  if (!devices.empty()) return devices;
   int gpus = 0;
   for (const auto& [number, rank] : evidence.ranks()) {
-    devices.push_back({number, rank.host, device_component(rank), rank.gpu ? std::to_string(gpus++) : ""});
+    if (!listed.contains(number)) {
+      devices.push_back({number, rank.host, device_component(rank), rank.gpu ? std::to_string(gpus++) : ""});
+    }
+    for (const burn_check::ListedGpu* gpu : listed[number]) {
+      const int shown = evidence.run().ranks == 1 ? gpu->number : gpus++;
+      devices.push_back({number, rank.host, gpu->component, std::to_string(shown)});
+    }
   }
   return devices;
 }

@@ -21,7 +21,7 @@ Arguments with_command_of(const std::string& name, Arguments arguments) {
     implied = {"hpl"};
     if (arguments.empty() || arguments.front().starts_with('-')) implied.emplace_back("HPL.dat");
   } else if (name.ends_with("_perf") || name.ends_with("_perf_mpi")) {
-    implied = {"nccl", name.substr(0, name.rfind("_perf")), "--gpu-for-each-rank"};
+    implied = {"nccl", name.substr(0, name.rfind("_perf")), "--gpu-for-each-rank", "--shrink-to-fit"};
   }
   arguments.insert(arguments.begin(), implied.begin(), implied.end());
   return arguments;

@@ -77,6 +77,7 @@ void add_size_options(CommandLine& line, NcclTable& table) {
   });
   line.option("-f,--stepfactor", "N", "Multiply each size by this instead",
               [&](auto& text) { table.step_factor = number_in(text, 1, 1 << 20); });
+  line.flag("--shrink-to-fit", table.shrinks_to_fit, "Leave out the sizes that do not fit, rather than refuse them");
 }
 
 void add_data_options(CommandLine& line, NcclTable& table) {
@@ -134,6 +135,25 @@ void add_output_options(CommandLine& line, NcclTable& table) {
   });
 }
 
+// Scripts spell these out with their defaults.
+void add_unsupported_options(CommandLine& line) {
+  for (const char* name : {"-y,--stream_null", "-C,--report_cputime"}) {
+    line.option(name, "0", "Accepted only as 0", [](auto& text) { number_in(text, 0, 0); });
+  }
+}
+
+template <class Number>
+std::optional<Number> number_from_environment(const char* variable, Number least, Number most) {
+  const std::string text = environment_variable(variable);
+  try {
+    return text.empty() ? std::nullopt : std::optional(number_in(text, least, most));
+  } catch (const SetupError& error) {
+    throw SetupError(fmt::format("{}: {}", variable, error.what()));
+  }
+}
+
+std::optional<int> first_gpu() { return number_from_environment("NCCL_TESTS_DEVICE", 0, 1023); }
+
 void refuse_contradictions(const NcclTable& table) {
   if (table.smallest_bytes > table.largest_bytes) {
     throw SetupError(fmt::format("--minbytes ({}) is above --maxbytes ({})", format_bytes(table.smallest_bytes),
@@ -144,10 +164,6 @@ void refuse_contradictions(const NcclTable& table) {
   }
   if (table.gpus_of_a_launch() > most_gpus_of_a_node) {
     throw SetupError(fmt::format("-g and -t ask for {} GPUs of one node", table.gpus_of_a_launch()));
-  }
-  // A script that relies on this would otherwise pass at any speed.
-  if (!environment_variable("NCCL_TESTS_MIN_BW").empty()) {
-    throw SetupError("NCCL_TESTS_MIN_BW is not supported; unset it, and compare the table's last figure with it");
   }
 }
 
@@ -160,9 +176,7 @@ void refuse_contradictions(const NcclTable& table) {
         "--ntasks-per-node={0} or mpirun -N {0}",
         gpus));
   }
-  const std::string first = environment_variable("NCCL_TESTS_DEVICE");
-  const int first_gpu = first.empty() ? 0 : number_in(first, 0, 1023);
-  if (!options.share_gpus) show_only_gpus(first_gpu, gpus, "-g");
+  if (!options.share_gpus) show_only_gpus(first_gpu().value_or(0), gpus, "-g");
   arguments.insert(arguments.begin(), "nccl");
   restart_as_ranks(gpus, arguments);
 }
@@ -181,14 +195,17 @@ int nccl_command(const Arguments& arguments) {
   add_pace_options(command_line, table, job.options);
   add_rank_options(command_line, table);
   add_output_options(command_line, table);
+  add_unsupported_options(command_line);
   add_job_options(command_line, job.options);
   if (!command_line.parse(arguments)) return 0;
   if (!operation) throw SetupError("name an operation: " + operations);
   table.operation = *operation;
+  table.least_bus_bandwidth = number_from_environment("NCCL_TESTS_MIN_BW", 0.0, 1e6);
   refuse_contradictions(table);
 
   if (table.gpus_of_a_launch() == 1) {
     table.colour = colour_from_environment(detect_launch().value_or(Launch{}).rank);
+    if (const std::optional<int> gpu = first_gpu()) show_only_gpus(*gpu, 1, "NCCL_TESTS_DEVICE");
   } else if (!is_own_rank()) {
     start_a_rank_for_each_gpu(table, job.options, arguments);
   }

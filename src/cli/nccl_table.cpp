@@ -95,13 +95,18 @@ class TableRun {
         for (const int root : roots) sweep({table_.operation, 0, type, how, root});
       }
     }
-    for (const auto& output : outputs_) output->end(wrong_, bus_bandwidth_sum_ / (2.0 * static_cast<double>(rows_)));
-
+    conclude(bus_bandwidth_sum_ / (2.0 * static_cast<double>(rows_)));
     if (recorder_.span().hosts > 1U) collectives_check::record_nccl_network(context_);
     if (table_.checks == 0) context_.recorder.not_tested("the data that collectives deliver", "-c 0 was given");
   }
 
  private:
+  void conclude(double mean_bus_bandwidth) const {
+    for (const auto& output : outputs_) output->end(wrong_, mean_bus_bandwidth);
+    if (!group_.leads() || table_.is_fast_enough(mean_bus_bandwidth).value_or(true)) return;
+    context_.recorder.record(collectives_check::SlowTable{mean_bus_bandwidth, table_.least_bus_bandwidth.value_or(0)});
+  }
+
   void register_buffers() {
     bool is_registered = false;
     {
@@ -226,6 +231,9 @@ void refuse_ranks_without_gpus(const Roster& roster) {
                                counted(std::ranges::count_if(roster, on_its_host), "GPU")));
 }
 
+// For each of the two buffers.
+std::size_t room_bytes_on(const Device& device) { return device.free_bytes() / 20 * 9; }
+
 void refuse_what_cannot_run(const NcclTable& table, const CheckContext& context) {
   if (table.needs_gpu_for_each_rank) refuse_ranks_without_gpus(context.self.neighbours);
   const std::optional<Group> group = context.compute_group();
@@ -238,11 +246,31 @@ void refuse_what_cannot_run(const NcclTable& table, const CheckContext& context)
   if (std::ranges::all_of(table.types, is_fp8) && !can_run_fp8(table, *group, device)) {
     throw SetupError("--datatype: reducing 8-bit floats needs NCCL 2.24 and Hopper, or later ones");
   }
-  const std::size_t room_bytes = device.free_bytes() / 20 * 9;
-  if (table.largest_bytes > room_bytes) {
-    throw SetupError(fmt::format("--maxbytes: two buffers of {} do not fit; the most is {}",
-                                 format_bytes(table.largest_bytes), format_bytes(room_bytes)));
+  const std::size_t needed_bytes = table.shrinks_to_fit ? table.smallest_bytes : table.largest_bytes;
+  if (needed_bytes > room_bytes_on(device)) {
+    throw SetupError(fmt::format("{}: two buffers of {} do not fit; the most is {}",
+                                 table.shrinks_to_fit ? "--minbytes" : "--maxbytes", format_bytes(needed_bytes),
+                                 format_bytes(room_bytes_on(device))));
   }
+}
+
+// Collective.
+NcclTable shrunk_to_fit(NcclTable table, const Group& group, const Device& device) {
+  const auto room_bytes = static_cast<std::size_t>(group.min(static_cast<double>(room_bytes_on(device))));
+  if (!table.shrinks_to_fit || table.largest_bytes <= room_bytes) return table;
+  table.largest_bytes = std::max(room_bytes, table.smallest_bytes);
+  if (group.leads()) fmt::print("#\n# Reducing maxBytes to {} due to memory limitation\n", table.largest_bytes);
+  return table;
+}
+
+void run_table(const NcclTable& table, const CheckContext& context) {
+  // A script that reads only the table would take that of the other ranks for the whole job's.
+  if (std::cmp_less(context.group.size(), context.self.job_size.ranks)) {
+    if (context.group.leads()) context.recorder.unfinished("some ranks could not take part, so there is no table");
+    return;
+  }
+  const std::optional<Group> group = context.compute_group();
+  if (group) TableRun(shrunk_to_fit(table, *group, context.self.device()), context, *group).run();
 }
 
 }  // namespace
@@ -251,10 +279,7 @@ Check nccl_table_check(const NcclTable& table) {
   return {.name = "collectives",
           .seconds = collectives_check::describe().seconds,
           .preflight = [table](const CheckContext& context) { refuse_what_cannot_run(table, context); },
-          .run =
-              [table](const CheckContext& context) {
-                if (const std::optional<Group> group = context.compute_group()) TableRun(table, context, *group).run();
-              }};
+          .run = [table](const CheckContext& context) { run_table(table, context); }};
 }
 
 }  // namespace clusterstress

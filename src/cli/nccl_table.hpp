@@ -19,6 +19,7 @@ struct NcclTable {
   std::size_t largest_bytes = 32 * MiB;
   std::size_t step_bytes = MiB;
   std::size_t step_factor = 1;  // Above 1, it replaces step_bytes.
+  bool shrinks_to_fit = false;
 
   std::vector<ElementType> types{ElementType::fp32};
   std::vector<Reduction> reductions{Reduction::sum};
@@ -39,8 +40,13 @@ struct NcclTable {
 
   Averaging averaging = Averaging::mean;
   std::string json_path;
+  std::optional<double> least_bus_bandwidth;  // For the mean of all rows, in GB/s.
 
   int gpus_of_a_launch() const { return gpus * threads; }
+  // Nothing unless a least rate was given. nccl-tests allows a tenth less.
+  std::optional<bool> is_fast_enough(double mean_bus_bandwidth) const {
+    return least_bus_bandwidth ? std::optional(mean_bus_bandwidth >= 0.9 * *least_bus_bandwidth) : std::nullopt;
+  }
 };
 
 // A stand-in for the collectives check that runs one sweep over all ranks, and prints each row as it is measured.

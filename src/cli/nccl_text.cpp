@@ -21,6 +21,7 @@ class NcclText final : public NcclOutput {
   explicit NcclText(const NcclTable& table) : table_(table) {}
 
   void begin(std::string_view library, const std::vector<NcclDevice>& devices) override {
+    print("# Collective test starting: " + program_name());
     print_settings();
     print(fmt::format("#\n# Using devices ({})", library));
     for (const NcclDevice& each : devices) {
@@ -42,10 +43,14 @@ class NcclText final : public NcclOutput {
 
   void end(std::uint64_t wrong, double mean_bus_bandwidth) override {
     print(fmt::format("# Out of bounds values : {} {}", wrong, wrong == 0 ? "OK" : "FAILED"));
-    print(fmt::format("# Avg bus bandwidth    : {:g}\n#", mean_bus_bandwidth));
+    const std::optional<bool> is_fast = table_.is_fast_enough(mean_bus_bandwidth);
+    print(fmt::format("# Avg bus bandwidth    : {:g}{}", mean_bus_bandwidth, !is_fast ? "" : *is_fast ? " OK" : " FAILED"));
+    print("#\n# Collective test concluded: " + program_name());
   }
 
  private:
+  std::string program_name() const { return std::string(name_of(table_.operation)) + "_perf"; }
+
   static void print(const std::string& line) {
     fmt::print("{}\n", line);
     std::fflush(stdout);

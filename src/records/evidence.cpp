@@ -64,13 +64,39 @@ void Evidence::add(Record record) {
   cache_.clear();
 }
 
+void Evidence::add_all(Evidence&& later) {
+  if (run_.id.empty()) run_ = std::move(later.run_);
+  for (auto& [number, rank] : later.ranks_to_change().by_number) add_rank(number, std::move(rank));
+  cycles_ = std::max(cycles_, later.cycles_);
+  add_edited(later, [](std::string_view /*name*/, PackedRecord& /*record*/) { return true; });
+}
+
+void Evidence::add_edited(const Evidence& other, const Edit& edit) {
+  const auto add_stores = [&](const ByName<RecordStore>& from, ByName<RecordStore>& to) {
+    for (const auto& entry : from) {
+      const auto own = to.try_emplace(entry.first, names_).first;
+      own->second.add_all(entry.second, [&](PackedRecord& record) {
+        if (!edit(entry.first, record)) return false;
+        cycles_ = std::max(cycles_, record.cycle + 1);
+        if (!record.is_measurement) seconds_ = std::max(seconds_, record.time_s);
+        return true;
+      });
+      if (own->second.empty()) to.erase(own);
+    }
+  };
+  Stores& stores = stores_to_change();
+  add_stores(other.stores_->facts, stores.facts);
+  for (const auto& [check, metrics] : other.stores_->measurements) add_stores(metrics, stores.measurements[check]);
+  cache_.clear();
+}
+
 void Evidence::add_measurement(const Measurement& measurement) {
   cycles_ = std::max(cycles_, measurement.cycle + 1);
   // Not every rate has a judge that would unpack it, but every one goes into reports and baselines.
   if (is_rate(measurement.unit) && !is_sound_value(measurement.value, measurement.unit)) {
     add(measurement, Unfinished{describe({measurement, measurement.metric, "value"})});
   }
-  measurements_[measurement.check].try_emplace(measurement.metric, names_).first->second.add(measurement);
+  stores_to_change().measurements[measurement.check].try_emplace(measurement.metric, names_).first->second.add(measurement);
 }
 
 void Evidence::add_fact(const Fact& fact) {
@@ -83,7 +109,7 @@ void Evidence::add_fact(const Fact& fact) {
     add_rank(fact.rank, unpack_now<RankInfo>(fact));
   } else {
     seconds_ = std::max(seconds_, fact.time_s);
-    facts_.try_emplace(fact.kind, names_).first->second.add(fact);
+    stores_to_change().facts.try_emplace(fact.kind, names_).first->second.add(fact);
   }
 }
 
@@ -101,6 +127,11 @@ Evidence::Ranks& Evidence::ranks_to_change() {
   return *ranks_;
 }
 
+Evidence::Stores& Evidence::stores_to_change() {
+  if (stores_.use_count() > 1) stores_ = std::make_shared<Stores>(*stores_);
+  return *stores_;
+}
+
 const RankInfo& Evidence::rank(int number) const {
   const auto place = static_cast<std::size_t>(number);
   const bool is_indexed = place < ranks_->index.size() && ranks_->index[place] != nullptr;
@@ -109,30 +140,30 @@ const RankInfo& Evidence::rank(int number) const {
 
 const Evidence::ByName<Evidence::ByName<RecordStore>>& Evidence::all_measurements() const {
   note_read({});
-  return measurements_;
+  return stores_->measurements;
 }
 
 const Evidence::ByName<RecordStore>& Evidence::all_facts() const {
   note_read({});
-  return facts_;
+  return stores_->facts;
 }
 
 const RecordStore& Evidence::packed(std::string_view check, const Metric& metric) const {
   note_read(metric.name, check);
-  return find_or_empty(find_or_empty(measurements_, check), metric.name);
+  return find_or_empty(find_or_empty(stores_->measurements, check), metric.name);
 }
 
 std::vector<const RecordStore*> Evidence::measurements(std::string_view metric) const {
   note_read(metric);
   std::vector<const RecordStore*> stores;
-  stores.reserve(measurements_.size());
-  for (const auto& [check, metrics] : measurements_) stores.push_back(&find_or_empty(metrics, metric));
+  stores.reserve(stores_->measurements.size());
+  for (const auto& [check, metrics] : stores_->measurements) stores.push_back(&find_or_empty(metrics, metric));
   return stores;
 }
 
 const RecordStore& Evidence::facts(std::string_view kind, std::string_view check) const {
   note_read(kind, check);
-  return find_or_empty(facts_, kind);
+  return find_or_empty(stores_->facts, kind);
 }
 
 // The empty name stands for all.
@@ -143,8 +174,8 @@ std::vector<const RecordStore*> Evidence::stores_named(std::string_view name) co
       if (name.empty() || its_name == name) stores.push_back(&store);
     }
   };
-  look_in(facts_);
-  for (const auto& [check, metrics] : measurements_) look_in(metrics);
+  look_in(stores_->facts);
+  for (const auto& [check, metrics] : stores_->measurements) look_in(metrics);
   return stores;
 }
 
@@ -239,7 +270,7 @@ bool Evidence::is_sound(const PackedRecord& record, std::string_view kind, std::
 
 std::set<int> Evidence::cycles_on_record() const {
   std::set<int> on_record{0, cycles_ - 1};
-  for (const auto& [kind, store] : facts_) {
+  for (const auto& [kind, store] : stores_->facts) {
     if (kind == CheckProgress::kind) continue;
     for (const auto& [check, cycles] : store.counts()) {
       for (const auto& [cycle, count] : cycles) on_record.insert(cycle);
@@ -262,8 +293,8 @@ Evidence Evidence::of_cycle(int cycle, const std::vector<std::string>& phases_ru
   part.ranks_ = ranks_;
   part.names_ = names_;
   part.cycles_ = cycle + 1;
-  part.facts_ = share_of(facts_);
-  for (const auto& [check, metrics] : measurements_) part.measurements_[check] = share_of(metrics);
+  part.stores_->facts = share_of(stores_->facts);
+  for (const auto& [check, metrics] : stores_->measurements) part.stores_->measurements[check] = share_of(metrics);
   return part;
 }
 
@@ -278,10 +309,11 @@ void Evidence::forget_cycle(int cycle) {
   cache_.clear();
   ++forgotten_cycles_;
   const auto stays = [cycle](std::string_view /*check*/, int of_record) { return of_record != cycle; };
-  for (auto& [check, metrics] : measurements_) {
+  Stores& stores = stores_to_change();
+  for (auto& [check, metrics] : stores.measurements) {
     for (auto& [metric, store] : metrics) store = store.only(stays);
   }
-  for (auto& [kind, store] : facts_) {
+  for (auto& [kind, store] : stores.facts) {
     if (kind != CheckProgress::kind) store = store.only(stays);
   }
 }

@@ -46,12 +46,14 @@ struct RecordsRead {
   };
 
   std::vector<Kind> kinds;
-  std::tuple<std::size_t, int, int> setting;  // Stands for the run, the ranks and the cycles, which all code may use.
+  // Stands for the run, the ranks and the cycles, which all code may use. No evidence has the default.
+  std::tuple<std::size_t, int, int> setting;
 };
 
 // All that a run recorded. A run may have been cut short and a journal may be damaged, so any record may be missing.
 //
 // Records are kept packed, since there can be millions, and are unpacked into structs when someone asks for their kind.
+// A copy shares them until either side changes, and unpacks for itself, so each thread can have one at little cost.
 class Evidence {
  public:
   template <class T>
@@ -68,6 +70,13 @@ class Evidence {
   void add(Origin origin, double value, Labels labels) {
     add(make_measurement(std::move(origin), value, std::move(labels)));
   }
+
+  // Adds all of another's records, as if they had been added here one by one.
+  void add_all(Evidence&& later);
+  // The same for its facts and measurements, but not its run and ranks. `edit` is given the kind or the metric, may
+  // change a record's origin, and returns whether to add it.
+  using Edit = std::function<bool(std::string_view name, PackedRecord& record)>;
+  void add_edited(const Evidence& other, const Edit& edit);
 
   const RunInfo& run() const { return run_; }
   // The ranks that got as far as placement.
@@ -187,6 +196,11 @@ class Evidence {
     std::size_t changes = 0;  // To these and to the run.
   };
 
+  struct Stores {
+    ByName<ByName<RecordStore>> measurements;
+    ByName<RecordStore> facts;
+  };
+
   struct Unpacked {
     std::shared_ptr<void> records;
     std::deque<Origin> origins;
@@ -236,14 +250,14 @@ class Evidence {
   void add_fact(const Fact& fact);
   void add_rank(int number, RankInfo rank);
   Ranks& ranks_to_change();
+  Stores& stores_to_change();
   template <class T>
   T unpack_now(const Fact& fact);
 
   RunInfo run_;
-  std::shared_ptr<Ranks> ranks_ = std::make_shared<Ranks>();  // Copies share it until one of them changes it.
+  std::shared_ptr<Ranks> ranks_ = std::make_shared<Ranks>();
   std::shared_ptr<NameTable> names_ = std::make_shared<NameTable>();
-  ByName<ByName<RecordStore>> measurements_;
-  ByName<RecordStore> facts_;
+  std::shared_ptr<Stores> stores_ = std::make_shared<Stores>();
   double seconds_ = 0;
   int cycles_ = 1;
   int forgotten_cycles_ = 0;

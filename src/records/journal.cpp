@@ -21,8 +21,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t files_per_batch = 16;
-constexpr std::size_t batches_ahead = 6;
+constexpr std::size_t files_per_batch = 512;
+// More than a small machine has cores, which hides a shared file system's latency.
+constexpr std::size_t batches_at_once = 6;
 
 struct NaturalOrder {
   bool operator()(const std::string& left, const std::string& right) const { return natural_less(left, right); }
@@ -52,33 +53,55 @@ std::map<std::string, fs::path, NaturalOrder> find_journals(const std::string& f
   return found;
 }
 
-void check_header(const Fact& header, const fs::path& path, const RunInfo& run_so_far) {
+void check_header(const Fact& header, const fs::path& path, const std::string& run_id) {
   RunInfo run;
   read_fields(header.fields, run);
   if (run.format > journal_version) {
     throw SetupError(path.string() + " was written by a later release of clusterstress");
   }
-  if (!run_so_far.id.empty() && run_so_far.id != run.id) {
+  if (!run_id.empty() && run_id != run.id) {
     throw SetupError(path.string() + " comes from another run than the journals beside it");
   }
 }
 
-using Batch = std::vector<std::pair<fs::path, JournalFile>>;
+// What some of a run's files hold.
+struct Batch {
+  Evidence evidence;
+  std::vector<Fact> if_run_ended;
 
-Batch read_batch(std::span<const fs::path> paths) {
+  // `run_id` is empty until a header has given it.
+  void add_file(const fs::path& path, const std::string& run_id) {
+    JournalFile file = read_journal_file(path);
+    for (Record& record : file.records) {
+      const Fact* const fact = std::get_if<Fact>(&record);
+      if (fact != nullptr && fact->kind == RunInfo::kind) check_header(*fact, path, run_id);
+      evidence.add(std::move(record));
+    }
+    if (file.broken_off) if_run_ended.push_back(std::move(*file.broken_off));
+  }
+
+  void add(Batch&& later) {
+    evidence.add_all(std::move(later.evidence));
+    std::ranges::move(later.if_run_ended, std::back_inserter(if_run_ended));
+  }
+};
+
+Batch read_batch(std::span<const fs::path> paths, const std::string& run_id) {
   Batch batch;
-  for (const fs::path& path : paths) batch.emplace_back(path, read_journal_file(path));
+  for (const fs::path& path : paths) batch.add_file(path, run_id);
   return batch;
 }
 
-void add_batch(Batch&& batch, Evidence& evidence, std::vector<Record>& if_run_ended) {
-  for (auto& [path, file] : batch) {
-    for (Record& record : file.records) {
-      const Fact* const fact = std::get_if<Fact>(&record);
-      if (fact != nullptr && fact->kind == RunInfo::kind) check_header(*fact, path, evidence.run());
-      evidence.add(std::move(record));
+// Each batch is read and packed on a thread of its own. They are added in order.
+void add_files(std::span<const fs::path> paths, Batch& all) {
+  std::deque<std::future<Batch>> ahead;
+  for (; !paths.empty() || !ahead.empty(); ahead.pop_front()) {
+    while (!paths.empty() && ahead.size() < batches_at_once) {
+      const std::span<const fs::path> next = paths.first(std::min(files_per_batch, paths.size()));
+      ahead.push_back(std::async(std::launch::async | std::launch::deferred, read_batch, next, all.evidence.run().id));
+      paths = paths.subspan(next.size());
     }
-    if (file.broken_off) if_run_ended.emplace_back(std::move(*file.broken_off));
+    all.add(ahead.front().get());
   }
 }
 
@@ -97,27 +120,20 @@ std::string heartbeat_path(const std::string& run_folder, int rank) {
 std::string baseline_copy_path(const std::string& run_folder) { return journal_folder(run_folder) + "/baseline.json"; }
 
 Evidence read_journals(const std::string& folder) {
-  Evidence evidence;
   std::vector<fs::path> paths;
-  for (const auto& [name, path] : find_journals(folder)) paths.push_back(path);
+  for (auto& [name, path] : find_journals(folder)) paths.push_back(std::move(path));
 
-  // Reading ahead on other threads hides a shared file system's latency. Records are still added in order.
-  const auto how = paths.size() > files_per_batch ? std::launch::async | std::launch::deferred : std::launch::deferred;
-  std::vector<Record> if_run_ended;
-  std::deque<std::future<Batch>> ahead;
-  for (std::span<const fs::path> rest = paths; !rest.empty() || !ahead.empty(); ahead.pop_front()) {
-    while (!rest.empty() && ahead.size() < batches_ahead) {
-      const std::span<const fs::path> next = rest.first(std::min(files_per_batch, rest.size()));
-      ahead.push_back(std::async(how, read_batch, next));
-      rest = rest.subspan(next.size());
-    }
-    add_batch(ahead.front().get(), evidence, if_run_ended);
+  Batch all;
+  const std::string& run_id = all.evidence.run().id;
+  auto next = paths.cbegin();
+  for (; next != paths.cend() && run_id.empty(); ++next) all.add_file(*next, run_id);
+  if (run_id.empty()) throw SetupError(folder + " holds no journals of a clusterstress run");
+  add_files({next, paths.cend()}, all);
+
+  if (all.evidence.has<RunEnded>()) {
+    for (Fact& damage : all.if_run_ended) all.evidence.add(std::move(damage));
   }
-  if (evidence.run().id.empty()) throw SetupError(folder + " holds no journals of a clusterstress run");
-  if (evidence.has<RunEnded>()) {
-    for (Record& record : if_run_ended) evidence.add(std::move(record));
-  }
-  return evidence;
+  return std::move(all.evidence);
 }
 
 }  // namespace clusterstress

@@ -70,28 +70,55 @@ Fields PackedRecord::fields() const {
   return all;
 }
 
-void RecordStore::add(const Fact& fact) { add(fact, fact.fields, nullptr); }
+void RecordStore::add(const Fact& fact) { add({fact.check, fact.host, fact.rank, fact.cycle, fact.time_s}, fact.fields); }
 
-void RecordStore::add(const Measurement& measurement) { add(measurement, measurement.labels, &measurement); }
+void RecordStore::add(const Measurement& measurement) {
+  add({measurement.check, measurement.host, measurement.rank, measurement.cycle, measurement.time_s,
+       /*is_measurement=*/true, measurement.value, measurement.unit},
+      measurement.labels);
+}
 
-void RecordStore::add(const Origin& origin, const Fields& fields, const Measurement* measurement) {
-  thread_local std::string bytes;
+void RecordStore::add(PackedRecord record, const Fields& fields) {
   thread_local std::string differences;
-  bytes.clear();
   differences.clear();
+  record.pattern_number = find_pattern(fields, differences);
+  record.differences = differences;
+  pack(record);
+}
+
+void RecordStore::add_all(const RecordStore& other, const Edit& edit) {
+  std::vector<std::optional<std::uint32_t>> own_numbers(other.patterns_.size());
+  for (PackedRecord record : other) {
+    if (!edit(record)) continue;
+    const Fields& pattern = record.pattern->fields();
+    std::optional<std::uint32_t>& number = own_numbers[record.pattern_number];
+    if (!number && !record.differences.empty()) number = adopt(pattern);
+    if (!number && pattern_by_text_.contains(pattern.packed())) number = adopt(pattern);
+    if (number) {
+      record.pattern_number = *number;
+      pack(record);
+    } else {
+      add(record, pattern);  // Many patterns serve one record only, and are not worth keeping.
+    }
+  }
+}
+
+void RecordStore::pack(const PackedRecord& record) {
+  thread_local std::string bytes;
+  bytes.clear();
   auto& [check, host, unit] = latest_names_;
-  check = names_->number_of(origin.check, check);
-  host = names_->number_of(origin.host, host);
-  if (measurement != nullptr) unit = names_->number_of(measurement->unit, unit);
+  check = names_->number_of(record.check, check);
+  host = names_->number_of(record.host, host);
+  if (record.is_measurement) unit = names_->number_of(record.unit, unit);
   for (const std::uint32_t number :
-       {check, host, static_cast<std::uint32_t>(origin.rank), static_cast<std::uint32_t>(origin.cycle),
-        find_pattern(fields, differences), measurement == nullptr ? 0 : unit + 1}) {
+       {check, host, static_cast<std::uint32_t>(record.rank), static_cast<std::uint32_t>(record.cycle),
+        static_cast<std::uint32_t>(record.pattern_number), record.is_measurement ? unit + 1 : 0}) {
     packed_text::append_number(bytes, number);
   }
-  if (measurement != nullptr) append_double(bytes, measurement->value);
-  append_time(bytes, origin.time_s);
-  packed_text::append_piece(bytes, differences);
-  append(bytes, (*names_)[check], origin.cycle);
+  if (record.is_measurement) append_double(bytes, record.value);
+  append_time(bytes, record.time_s);
+  packed_text::append_piece(bytes, record.differences);
+  append(bytes, (*names_)[check], record.cycle);
 }
 
 RecordPlace RecordStore::read(RecordPlace place, PackedRecord& record, std::string_view* bytes) const {
@@ -108,6 +135,7 @@ RecordPlace RecordStore::read(RecordPlace place, PackedRecord& record, std::stri
   record.pattern_number = take_number(at);
   record.pattern = patterns_[record.pattern_number].get();
   if (const std::size_t unit = take_number(at)) {
+    record.is_measurement = true;
     record.unit = (*names_)[unit - 1];
     record.value = take_double(at);
   }
@@ -135,6 +163,11 @@ std::uint32_t RecordStore::find_pattern(const Fields& fields, std::string& diffe
   latest_patterns_.resize(std::min(latest_patterns_.size(), most_latest_patterns));
   patterns_[alike->second]->pack_differences(fields, differences);
   return alike->second;
+}
+
+std::uint32_t RecordStore::adopt(const Fields& pattern) {
+  const auto same = pattern_by_text_.find(pattern.packed());
+  return same == pattern_by_text_.end() ? add_pattern(pattern) : same->second;
 }
 
 std::uint32_t RecordStore::add_pattern(const Fields& fields) {

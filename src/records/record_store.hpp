@@ -44,6 +44,7 @@ struct PackedRecord {
   int rank = 0;
   int cycle = 0;
   double time_s = 0;
+  bool is_measurement = false;
   double value = 0;  // This and the unit are a measurement's.
   std::string_view unit;
   RecordPlace place{};
@@ -90,6 +91,10 @@ class RecordStore {
 
   void add(const Fact& fact);
   void add(const Measurement& measurement);
+  // Adds another store's records without unpacking their fields. `edit` may change a record's origin, and returns
+  // whether to add it.
+  using Edit = std::function<bool(PackedRecord&)>;
+  void add_all(const RecordStore& other, const Edit& edit);
 
   // In the order in which they were added.
   Iterator begin() const { return {*this, size_}; }
@@ -109,7 +114,9 @@ class RecordStore {
   RecordStore only(const PhaseFilter& keeps) const;
 
  private:
-  void add(const Origin& origin, const Fields& fields, const Measurement* measurement);
+  void add(PackedRecord record, const Fields& fields);
+  void pack(const PackedRecord& record);
+  std::uint32_t adopt(const Fields& pattern);
   std::uint32_t find_pattern(const Fields& fields, std::string& differences);
   std::uint32_t add_pattern(const Fields& fields);
   void append(std::string_view bytes, std::string_view check, int cycle);

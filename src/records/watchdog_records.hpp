@@ -27,11 +27,13 @@ struct RankActivity {
 struct Heartbeat {
   static constexpr std::string_view kind = "pulse";
   RankActivity activity;
-  int signal = 0;  // The one that told the rank to stop, if any did.
+  int signal = 0;               // The one that told the rank to stop, if any did.
+  bool journal_failed = false;  // A full disk still takes a heartbeat, which only overwrites.
 
   void fields(FieldTable& table) {
     activity.fields(table);
     table.if_set("signal", signal);
+    table.if_set("journal_failed", journal_failed);
   }
 };
 

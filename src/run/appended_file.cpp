@@ -39,6 +39,12 @@ struct AppendedFile::Backlog {
     }
   }
 
+  // The lock is not held meanwhile, so that a slow sync does not hold up a rank's last words.
+  void sync() {
+    write_out();
+    if (file >= 0 && fdatasync(file) != 0 && errno != EINVAL && error == 0) error = errno;
+  }
+
   bool create() {
     std::error_code ignored;  // Opening the file names the cause.
     std::filesystem::create_directories(path.parent_path(), ignored);
@@ -63,7 +69,7 @@ struct AppendedFile::Backlog {
   bool has_errand = false;
 
   std::mutex writing;
-  int file = -1;
+  std::atomic<int> file = -1;
 };
 
 AppendedFile::AppendedFile(std::string path, DiskGuard disk)
@@ -75,6 +81,10 @@ void AppendedFile::append(std::string_view text) const {
 
 void AppendedFile::flush() const {
   disk_.run(backlog_->path.parent_path(), [backlog = backlog_] { backlog->write_out(); });
+}
+
+void AppendedFile::start_sync() const {
+  disk_.start([backlog = backlog_] { backlog->sync(); }, DiskGuard::Size::large);
 }
 
 int AppendedFile::error() const { return backlog_->error; }

@@ -18,6 +18,9 @@ class AppendedFile {
   void append(std::string_view text) const;
   // Returns once all that was appended is written or has failed. Throws SetupError if the disk hangs.
   void flush() const;
+  // Has all that was appended leave this host's memory, where a network file system would keep it for half a minute.
+  // Does not wait for that.
+  void start_sync() const;
   // The errno that ended the file, or 0. Nothing is written after one, since a file with a hole could pass for whole.
   int error() const;
 

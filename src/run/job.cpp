@@ -112,6 +112,10 @@ class Process {
         const Preparation preparation = prepare_alone(job_, launch_.ranks, monitor_.disk);
         collector_.open(preparation.folder, preparation.site, preparation.earlier);
         journal_.open(preparation.folder, preparation.run);
+        // This is how the job scripts learn that the run is over, should the launcher wait on for a lost host.
+        if (!preparation.folder.empty()) {
+          monitor_.disk.run(preparation.folder, [folder = preparation.folder] { claim_final_report(folder); });
+        }
       }
     } catch (const SetupError& error) {
       fmt::print(stderr, "clusterstress: {}\n", error.what());

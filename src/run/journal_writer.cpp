@@ -64,7 +64,13 @@ std::string JournalWriter::drain_pending() {
   if (file_ && file_->error() != 0) {
     give_up(fmt::format("cannot write the journals in {}: {}", folder_, std::strerror(file_->error())));
   }
+  if (file_) file_->start_sync();
   return std::exchange(pending_, {});
+}
+
+bool JournalWriter::has_failed() const {
+  const std::lock_guard lock(mutex_);
+  return gave_up_ || (file_ && file_->error() != 0);
 }
 
 void JournalWriter::append(const Record& record, bool is_last) {
@@ -96,6 +102,7 @@ void JournalWriter::flush() {
 void JournalWriter::give_up(const std::string& why) {
   pending_ += to_line(make_fact(origin_, CaughtError{ErrorCause::setup, "journalling", why}));
   file_.reset();
+  gave_up_ = true;
 }
 
 }  // namespace clusterstress

@@ -37,8 +37,10 @@ class JournalWriter final : public Recorder {
   // Once the run has come to its end on this rank. Waits until the journal is written.
   void mark_end();
 
-  // The lines recorded since the last call.
+  // The lines recorded since the last call. Also starts to make them safe from a loss of power.
   std::string drain_pending();
+  // Whether records have been lost to the journal.
+  bool has_failed() const;
 
  private:
   void write(Record record) override { append(record, false); }
@@ -56,6 +58,7 @@ class JournalWriter final : public Recorder {
   std::string pending_;
   std::size_t records_ = 0;
   bool closed_ = false;
+  bool gave_up_ = false;
 };
 
 }  // namespace clusterstress

@@ -17,6 +17,7 @@ namespace clusterstress {
 namespace {
 
 Findings judge_cycle(const Evidence& evidence, const Site& site, const Rulebook& rulebook, CycleMemory& memory) {
+  judge_ahead(evidence, site, rulebook, memory);
   Findings findings = run_judges(evidence, site, rulebook, false, memory);
   free_unpacked_records(evidence, findings);
   separate_nvlink_victims(evidence, findings);

@@ -9,6 +9,8 @@
 
 namespace clusterstress {
 
+inline constexpr std::string_view gpu_without_rank_code = "placement.gpu_without_rank";
+
 // A run that has only checks without load needs one rank on each node, and no more.
 Judge placement_judge(std::vector<std::string> checks_without_load);
 Judge rank_judge();

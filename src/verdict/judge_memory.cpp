@@ -1,12 +1,18 @@
 #include "src/verdict/judge_memory.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <future>
+#include <thread>
 
 #include "src/verdict/conclusions.hpp"
 #include "src/verdict/node_type_limits.hpp"
 
 namespace clusterstress {
 namespace {
+
+// Each holds the unpacked records of its check.
+constexpr unsigned most_checks_at_once = 4;
 
 // One pass of the judges over the evidence, under one set of limits.
 class Hearing {
@@ -23,8 +29,8 @@ class Hearing {
       shown.raised.push_back(finding);
       ruling.failed_before.push_back(finding.hosts);
     }
-    const Ruling* const own = rulings_.contains(&judge) ? &rulings_.at(&judge) : nullptr;
-    for (const Ruling* known : {precedent, own}) {
+    Ruling& own = rulings_.at(&judge);
+    for (const Ruling* known : {precedent, &std::as_const(own)}) {
       if (known != nullptr && known->failed_before == ruling.failed_before &&
           evidence_.still_holds(known->records_read)) {
         return all_.append(known->findings);
@@ -39,7 +45,13 @@ class Hearing {
     shown.raised.erase(shown.raised.begin(), shown.raised.begin() + std::ssize(ruling.failed_before));
     all_.append(shown);
     ruling.findings = std::move(shown);
-    rulings_[&judge] = std::move(ruling);
+    own = std::move(ruling);
+  }
+
+  // For a hearing that lacks the other checks' findings, and so cannot tell whether `failed_before` still holds.
+  void hear_if_records_changed(const Judge& judge) {
+    const Ruling& own = rulings_.at(&judge);
+    evidence_.still_holds(own.records_read) ? all_.append(own.findings) : hear(judge, nullptr);
   }
 
   Findings close() {
@@ -63,12 +75,47 @@ bool may_read(const Judge& judge, std::string_view limit, const Rulebook& rulebo
          std::ranges::count(judge.limits, limit, &Limit::name) > 0;
 }
 
+// Threads may change different entries of a map, but may not add any.
+Rulings& with_entry_for_each_judge(Rulings& rulings, const Rulebook& rulebook) {
+  for (const Judge& judge : rulebook.judges()) rulings.try_emplace(&judge);
+  return rulings;
+}
+
+void judge_check_ahead(const Rulebook::Chapter& chapter, const Evidence& evidence, const Site& site,
+                       const Rulebook& rulebook, CycleMemory& memory) {
+  Hearing hearing(evidence, site, memory.rulings.at(nullptr));
+  for (const Judge& judge : rulebook.judges()) {
+    if (judge.check == chapter.check && !judge.spans_cycles) hearing.hear_if_records_changed(judge);
+  }
+  look_for_proofs(chapter, evidence, memory.proofs);
+  evidence.release_unpacked();
+}
+
 }  // namespace
+
+void judge_ahead(const Evidence& evidence, const Site& site, const Rulebook& rulebook, CycleMemory& memory) {
+  const std::vector<Rulebook::Chapter>& chapters = rulebook.chapters();
+  with_entry_for_each_judge(memory.rulings[nullptr], rulebook);
+  for (const Rulebook::Chapter& chapter : chapters) {
+    for (const ProofOfWork& proof : chapter.rules.proofs) memory.proofs.try_emplace(&proof);
+  }
+  std::atomic<std::size_t> next = 0;
+  const auto take_checks = [&] {
+    const Evidence own_copy = evidence;  // NOLINT(performance-unnecessary-copy-initialization): it unpacks for itself.
+    for (std::size_t i = next++; i < chapters.size(); i = next++) {
+      judge_check_ahead(chapters[i], own_copy, site, rulebook, memory);
+    }
+  };
+  std::vector<std::future<void>> others(std::clamp(std::thread::hardware_concurrency(), 1U, most_checks_at_once) - 1);
+  for (std::future<void>& other : others) other = std::async(std::launch::async | std::launch::deferred, take_checks);
+  take_checks();
+  for (std::future<void>& other : others) other.get();
+}
 
 Findings run_judges(const Evidence& evidence, const Site& site, const Rulebook& rulebook, bool spans_cycles,
                     CycleMemory& memory) {
   const auto judge_by = [&](const NodeType* type, const Site& limits_of) {
-    Hearing hearing(evidence, limits_of, memory.rulings[type]);
+    Hearing hearing(evidence, limits_of, with_entry_for_each_judge(memory.rulings[type], rulebook));
     for (const Judge& judge : rulebook.judges()) {
       if (judge.spans_cycles != spans_cycles) continue;
       const auto is_read = [&](const auto& limit) { return may_read(judge, limit.first, rulebook); };

@@ -38,6 +38,10 @@ struct JudgeMemory {
   CycleMemory across_cycles;
 };
 
+// Runs the judges of one cycle and looks for the proofs, several checks at a time, and only fills the memory. The two
+// functions that give the findings then have little left to do, and give the same findings with or without this.
+void judge_ahead(const Evidence& evidence, const Site& site, const Rulebook& rulebook, CycleMemory& memory);
+
 // Runs those of the rulebook's judges that span a soak's cycles, or the others. Each node type's hosts get the findings
 // of that type's limits.
 Findings run_judges(const Evidence& evidence, const Site& site, const Rulebook& rulebook, bool spans_cycles,

@@ -13,7 +13,7 @@
 namespace clusterstress {
 namespace {
 
-constexpr FindingKind gpu_without_rank{"placement.gpu_without_rank", Severity::warn,
+constexpr FindingKind gpu_without_rank{gpu_without_rank_code, Severity::warn,
                                        "A node had fewer ranks than GPUs, so some GPUs were not tested.",
                                        "Start one rank for each GPU."};
 constexpr FindingKind gpu_hidden{

@@ -30,14 +30,13 @@ bool has_ended(std::string_view check, const Evidence& evidence) {
   });
 }
 
-const GivenProof& look_for(const ProofOfWork& proof, const Evidence& evidence, ProofMemory& memory) {
-  const auto known = memory.find(&proof);
-  if (known != memory.end() && evidence.still_holds(known->second.records_read)) return known->second;
+const GivenProof& look_for(const ProofOfWork& proof, const Evidence& evidence, GivenProof& known) {
+  if (evidence.still_holds(known.records_read)) return known;
   evidence.take_records_read();
   const std::set<int> ranks = proof.given_by(evidence);
   GivenProof given{evidence.take_records_read(), {ranks.begin(), ranks.end()}};
   note_damaged_records(evidence, given.damage);
-  return memory[&proof] = std::move(given);
+  return known = std::move(given);
 }
 
 // Each rank that came to the end of a check, with its host.
@@ -49,7 +48,7 @@ void demand_of_check(const Rulebook::Chapter& chapter, const Finishers& finisher
   for (const ProofOfWork& proof : chapter.rules.proofs) {
     const auto excused = hosts_that_cannot_pass(chapter.check, findings);
     if (excused.contains("")) break;
-    const GivenProof& given = look_for(proof, evidence, memory);
+    const GivenProof& given = look_for(proof, evidence, memory[&proof]);
     for (const auto& [rank, host] : finishers) {
       if (std::ranges::binary_search(given.ranks, rank) || excused.contains(host)) continue;
       findings.incomplete.push_back(
@@ -61,6 +60,14 @@ void demand_of_check(const Rulebook::Chapter& chapter, const Finishers& finisher
 }
 
 }  // namespace
+
+void look_for_proofs(const Rulebook::Chapter& chapter, const Evidence& evidence, ProofMemory& memory) {
+  const bool is_due = has_ended(chapter.check, evidence);
+  Findings of_progress;  // demand_proof_of_work() meets this damage too, and it is not a proof's.
+  note_damaged_records(evidence, of_progress);
+  if (!is_due) return;
+  for (const ProofOfWork& proof : chapter.rules.proofs) look_for(proof, evidence, memory.at(&proof));
+}
 
 void demand_proof_of_work(const Evidence& evidence, const Rulebook& rulebook, Findings& findings, ProofMemory* memory) {
   std::map<std::string_view, Finishers> finishers;

@@ -42,6 +42,7 @@ void add_host_outcomes(const Report& report, RunOutcome& outcome) {
     const auto [known, is_new] = outcome.hosts.try_emplace(short_host_name(node.host), host);
     if (!is_new && !host.passed) known->second = std::move(host);
   }
+  for (const NodeResult& node : report.nodes) outcome.hosts[short_host_name(node.host)].full_names.insert(node.host);
   for (const auto& [number, rank] : report.evidence->ranks()) {
     HostOutcome& host = outcome.hosts[short_host_name(rank.host)];
     if (!std::exchange(host.took_part, true)) ++outcome.hosts_with_ranks;

@@ -22,6 +22,7 @@ struct HostOutcome {
   std::set<std::string> unfinished_checks;
   std::size_t gpus = 0;  // Those that had a rank to themselves.
   NodeIdentity identity;
+  std::set<std::string> full_names;  // Several if other nodes have the same short name.
 };
 
 // A run's judgement without its records, so that many runs can be held at once.

@@ -6,6 +6,7 @@
 
 #include "base/host_list.hpp"
 #include "base/text.hpp"
+#include "src/verdict/namesakes.hpp"
 #include "src/verdict/sign_off_contract.hpp"
 #include "src/verdict/sign_off_history.hpp"
 #include "src/verdict/waivers.hpp"
@@ -200,16 +201,21 @@ class Histories {
   std::set<std::string> network_checks_;
 };
 
-void add_hosts(const Histories& histories, const ContractHistory& contract, const Hosts& only, SignOff& sheet) {
+void hold_back(HostStanding& standing, std::string objection) {
+  if (objection.empty()) return;
+  standing.verdict = Verdict::incomplete;
+  standing.note = std::move(objection);
+}
+
+void add_hosts(const Histories& histories, const ContractHistory& contract, const Namesakes& namesakes, const Hosts& only, SignOff& sheet) {
   std::set<const Finding*> listed;
   for (const auto& [name, history] : histories.hosts()) {
     sheet.all_hosts.push_back(history.host());
     if (sheet.is_partial && !only.contains(name)) continue;
     HostStanding& standing = sheet.standings.emplace_back(history.standing(sheet.terms, histories.network_checks()));
-    if (std::string objection = standing.verdict == Verdict::pass ? contract.objection_to(name) : "";
-        !objection.empty()) {
-      standing.verdict = Verdict::incomplete;
-      standing.note = std::move(objection);
+    if (standing.verdict == Verdict::pass) hold_back(standing, contract.objection_to(name));
+    if (standing.verdict == Verdict::pass) {
+      hold_back(standing, namesakes.objection_to(name, *sheet.runs.at(standing.run - 1).outcome));
     }
     sheet.repairs.insert(sheet.repairs.end(), history.repairs().begin(), history.repairs().end());
     for (const FindingInRun& open : history.unlocated_findings()) {
@@ -330,7 +336,7 @@ SignOff sign_off(const std::vector<RunOutcome>& runs, const Expectations& expect
   }
   if (sheet.terms.depth == 0) sheet.terms.depth = histories.depth_of_fleet();
 
-  add_hosts(histories, contract, only, sheet);
+  add_hosts(histories, contract, Namesakes(scope.expected_hosts, runs), only, sheet);
   sheet.contract = contract.rows(sheet.standings);
   if (sheet.is_partial) std::erase_if(sheet.contract, [](const ContractRow& row) { return row.is_of_cluster; });
   for (const Waiver& waiver : expectations.waivers) sheet.waivers.push_back(use_of(waiver, sheet));

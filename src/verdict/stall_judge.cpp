@@ -181,6 +181,17 @@ void find_lost_ranks(const Evidence& evidence, const Origin& first_stop, Finding
   }
 }
 
+// A run that reaches its end has the records all the same, and says that its journals do not.
+void find_failed_journals(const Evidence& evidence, Findings& findings) {
+  if (evidence.has<RunEnded>()) return;
+  for (const Recorded<Heartbeat>& heartbeat : evidence.all<Heartbeat>()) {
+    if (!heartbeat.journal_failed) continue;
+    findings.incomplete.push_back({heartbeat.origin.check, heartbeat.origin.host,
+                                   "a journal could no longer be written, so a fault may have gone unrecorded",
+                                   IncompleteWork::Cause::damaged_record});
+  }
+}
+
 void examine_stalls(const Evidence& evidence, const Site& /*site*/, Findings& findings) {
   for (const Recorded<Deadlock>& deadlock : evidence.all<Deadlock>()) {
     const std::string message = fmt::format(
@@ -208,6 +219,7 @@ void examine_stalls(const Evidence& evidence, const Site& /*site*/, Findings& fi
     }
     findings.incomplete.push_back({first_stop->origin.check, "", reason, IncompleteWork::Cause::run_was_stopped});
   }
+  find_failed_journals(evidence, findings);
 }
 
 }  // namespace

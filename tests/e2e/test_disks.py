@@ -21,9 +21,12 @@ class HangingDisk:
         self.folder, self.trigger = tmp_path / "disk", tmp_path / "hang"
         self.folder.mkdir()
 
-    def job(self, burn_seconds, **more):
+    def faults(self):
         library = program.BUILD / "libdisk_faults.so"
-        environment = {"LD_PRELOAD": library, "HANG_UNDER": self.folder, "HANG_WHILE": self.trigger, **more}
+        return {"LD_PRELOAD": library, "HANG_UNDER": self.folder, "HANG_WHILE": self.trigger}
+
+    def job(self, burn_seconds, **more):
+        environment = self.faults() | more
         return Job(self.folder / "run", 3, *BURN, "--burn-seconds", burn_seconds, environment=environment)
 
     def fail(self):
@@ -70,6 +73,11 @@ def test_a_folder_that_hangs_ends_the_run_as_a_fault_of_the_set_up(hanging):
     assert (result.report["verdict"], (result.folder / "passed.txt").read_text()) == ("incomplete", "")
     rebuilt = job.rebuild()
     assert (rebuilt.status, rebuilt.blamed()) == (3, set()), rebuilt
+
+
+@pytest.mark.full
+def test_journals_are_synced_while_the_run_goes_on(hanging):
+    assert_is_a_fault_of_the_set_up(hanging.job(1, FAIL_SYNCS=1).finish(), "No space left")
 
 
 @pytest.mark.full
@@ -128,3 +136,19 @@ def test_a_signal_still_ends_the_run_and_blames_nobody(request, kind):
     result = job.finish()
     assert result.status in (2, 3) and "SETUP" in result.stdout, result
     assert job.rebuild().blamed() == set()
+
+
+@pytest.mark.full
+def test_a_job_script_ends_although_its_folder_hangs(hanging, tmp_path):
+    (tmp_path / "hosts").write_text("localhost\n")
+    script = [program.ROOT / "jobscripts/run-hostfile", tmp_path / "hosts", "--output", hanging.folder / "job"]
+    options = ["--profile", "quick", *BURN, "--burn-seconds", 3, "--stall-timeout", "0.04m"]
+    job = program.start([*script, *options], {**hanging.faults(), "CLUSTERSTRESS": program.PROGRAM})
+    while job.poll() is None and not any(hanging.folder.rglob("rank-0.jsonl")):
+        time.sleep(0.1)
+    hanging.fail()
+    try:
+        result = program.finish(job, timeout=90)
+    finally:
+        hanging.trigger.unlink()
+    assert result.status == 2 and "does not answer" in result.stdout + result.stderr, result

@@ -68,6 +68,15 @@ def test_the_acceptance_goes_on_without_a_rank_that_was_killed(slurm, tmp_path, 
 
 
 @pytest.mark.full
+def test_a_run_whose_rank_dies_as_it_starts_is_tried_again(slurm, tmp_path):
+    faulty = program_but(tmp_path, "node2*--profile*--output*|node2*--output*--profile*) sleep 3; kill -KILL $$ ;;")
+    command = sbatch("quick", 2, "--checks health")
+    result = slurm(2, command, CLUSTERSTRESS=faulty, CLUSTERSTRESS_LAUNCHER="mpirun", CLUSTERSTRESS_RANKS_PER_NODE=1)
+    assert (result.status, hosts_in(result.folder / "passed.txt")) == (0, ["node1", "node2"]), result
+    assert (result.folder / "attempt-2").is_dir()
+
+
+@pytest.mark.full
 @pytest.mark.parametrize(("name", "run"), [("acceptance", "out/run-1"), ("quick", "out")])
 def test_another_job_takes_over_when_the_first_node_is_lost(slurm, name, run):
     steps = f"""{submit(name, 3, "--profile quick --burn-seconds 3 --stall-timeout 5")}
@@ -115,6 +124,20 @@ def test_steps_get_the_gpus_that_the_job_holds_by_being_exclusive(slurm, tmp_pat
 def in_scripts(steps, folder):
     command = ["bash", "-c", f"source {SCRIPTS}/acceptance.sh\n{steps}"]
     return program.finish(program.start(command, {"CLUSTERSTRESS": program.PROGRAM}, folder))
+
+
+@pytest.mark.parametrize("kind", ["srun", "open_mpi", "hydra"])
+def test_a_launcher_gets_thousands_of_long_names_in_a_file(tmp_path, kind):
+    steps = f"""hosts=(a-long-name-in-a-long-domain.{{0001..4096}}.example) logs=$PWD launcher_kind={kind}
+        launcher=(bash -c 'cat $(grep -o "$PWD/[^ ]*" <<<"$*")' launcher) program=true
+        (launch 8 "$(commas "${{hosts[@]}}")")"""
+    lines = in_scripts(steps, tmp_path).stdout.splitlines()
+    assert len(lines) == 4096 and lines[-1].split()[1:] == (["slots=8"] if kind == "open_mpi" else [])
+
+
+def test_the_scripts_read_a_stall_timeout_as_the_program_does(tmp_path):
+    steps = "for time in 90 0.5 45s 2.5m 1h 1d; do whole_seconds $time; done"
+    assert in_scripts(steps, tmp_path).stdout.split() == ["90", "1", "45", "150", "3600", "86400"]
 
 
 def test_the_host_list_on_the_command_line_does_not_grow_with_the_job(tmp_path):

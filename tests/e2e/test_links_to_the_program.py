@@ -20,6 +20,11 @@ def test_a_program_of_nccl_tests_runs_its_own_operation(tmp_path, name):
     assert (result.status, row[3:5]) == (0, ["sum", "-1"] if name.startswith("reduce") else ["none", "0"]), result
 
 
+def test_a_program_of_nccl_tests_leaves_out_the_sizes_that_do_not_fit(tmp_path):
+    result = run_as("all_reduce_perf", tmp_path, "-b", "1K", "-e", "1000G", "-i", "999G", "--device", "cpu")
+    assert result.status == 0 and "# Reducing maxBytes to " in result.stdout, result
+
+
 @pytest.mark.skipif(program.has_gpu(), reason="needs a machine without a GPU")
 @pytest.mark.parametrize("name", ["all_reduce_perf", "gpu_burn"])
 def test_the_cpus_never_stand_in_for_a_missing_gpu(tmp_path, name):

@@ -32,6 +32,26 @@ def test_the_table_is_that_of_nccl_tests():
     ]
     assert all(len(row) == 13 and row[8] == row[12] == "0" for row in rows(result))
     assert "# Out of bounds values : 0 OK\n# Avg bus bandwidth    : " in result.stdout
+    assert result.stdout.endswith("# Collective test concluded: all_gather_perf\n")
+
+
+@pytest.mark.parametrize(("least", "status", "word"), [(1e-9, 0, "OK"), (1e6, 1, "FAILED")])
+def test_the_mean_is_held_against_the_least_bandwidth(least, status, word):
+    result = nccl("all_reduce", *ONE_SIZE, "-y", 0, "-C", 0, environment={"NCCL_TESTS_MIN_BW": least})
+    [mean] = [line.split() for line in result.stdout.splitlines() if line.startswith("# Avg bus bandwidth")]
+    assert (result.status, mean[-1], "collectives.below_min_bw" in result.stderr) == (status, word, status == 1), result
+
+
+def test_one_gpu_is_the_one_that_the_environment_names(tmp_path):
+    environment = {"CUDA_VISIBLE_DEVICES": "7,5,3", "NCCL_TESTS_DEVICE": 1}
+    assert nccl("all_reduce", *ONE_SIZE, "-J", tmp_path / "t.json", ranks=0, environment=environment).status == 0
+    assert "CUDA_VISIBLE_DEVICES=5" in json.loads((tmp_path / "t.json").read_text())["env"]
+
+
+def test_a_lone_task_of_srun_needs_no_pmix():
+    step = {"SLURM_JOB_ID": 1, "SLURM_STEP_ID": 0, "SLURM_NODELIST": "a", "SLURM_STEP_NUM_TASKS": 1, "SLURM_PROCID": 0}
+    result = nccl("all_reduce", *ONE_SIZE, ranks=0, environment=step)
+    assert (result.status, len(rows(result))) == (0, 1), result
 
 
 def test_every_type_and_reduction_is_verified():
@@ -72,6 +92,7 @@ def test_buffers_past_two_to_the_31_bytes(operation):
         ("all_reduce -G 2", "need GPUs"),
         ("all_reduce -R 1", "need GPUs"),
         ("all_reduce -G 2 -z 1", "cannot hold a wait"),
+        ("all_reduce -y 1", "from 0 to 0"),
         ("all_reduce -z 4", "from 0 to 3"),
         ("all_reduce -J table.csv", "must end in .json"),
         ("all_reduce -J /nowhere/table.json", "cannot write /nowhere/table.json"),
@@ -90,7 +111,7 @@ def test_bad_flags_are_refused(arguments, complaint):
     [
         ({"CUDA_VISIBLE_DEVICES": "3"}, "CUDA_VISIBLE_DEVICES shows 1 GPU"),
         ({"PMI_RANK": 0, "PMI_SIZE": 4}, "start 2 times as many ranks"),
-        ({"NCCL_TESTS_MIN_BW": 100}, "NCCL_TESTS_MIN_BW is not supported"),
+        ({"NCCL_TESTS_MIN_BW": "fast"}, "NCCL_TESTS_MIN_BW: expected"),
     ],
 )
 def test_what_the_environment_rules_out_is_refused(environment, complaint):
@@ -177,6 +198,14 @@ def test_one_command_covers_a_node_of_eight(tmp_path):
     result = beds.virtual_gpus(1, 8, *options, folder=tmp_path / "run", bed_options=["--one-process"])
     assert result.status == 0, result
     assert [device[11] for device in devices(result)] == [f"[0000:{0x40 + gpu:02x}:00]" for gpu in range(8)]
+
+
+@pytest.mark.gpu
+def test_there_is_no_table_without_a_node_whose_gpus_are_gone():
+    options = (program.PROGRAM, "nccl", "all_reduce", *ONE_SIZE, "--device", "gpu", "--share-gpus")
+    without_gpus = ("-np", 1, "env", "CUDA_VISIBLE_DEVICES=", *options)
+    result = program.finish(program.start([*program.mpirun(2), *options, ":", *without_gpus]))
+    assert result.status != 0 and "OK" not in result.stdout, result
 
 
 @pytest.mark.gpu

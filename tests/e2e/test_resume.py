@@ -65,6 +65,18 @@ def test_a_cancelled_run_goes_on_from_anywhere_by_its_own_options_and_files(tmp_
     assert_refused(resume(folder), "has reached its end")
 
 
+def test_an_xid_in_the_check_that_was_cut_short_outlasts_the_repeat(tmp_path):
+    log = tmp_path / "kernel.log"
+    log.write_text("")
+    job = Job(tmp_path / "run", 0, *BRIEFLY, "--checks", "burn", "--kernel-log", log, launcher=["env"])
+    job.await_check("burn")
+    log.write_text("[ 81.4] NVRM: Xid (PCI:0000:3b:00): 79, pid=0, GPU has fallen off the bus.\n")
+    job.process.terminate()
+    job.finish()
+    result = resume(job.folder)
+    assert result.report["complete"] and result.blamed() == {("health.xid", ())}, result
+
+
 @pytest.mark.full
 def test_a_wrong_result_and_a_killed_rank_outlast_a_clean_repeat(tmp_path):
     wrong = {"LD_PRELOAD": program.BUILD / "libgemm_faults.so", "FAULT": "always_wrong", "FAULT_RANK": 2}
@@ -165,6 +177,7 @@ def test_a_node_that_hangs_as_mpi_starts_is_named_in_any_attempt(tmp_path):
 
         options = ("--checks", "health", "--config", BRIEF_RUNS, "--stall-timeout", 2, "--output", folder)
         launch("node1,node2,node3,node4", *options, environment=hang)
+        assert (folder / "journals/last-word").exists(), "the job scripts would wait for a launcher that hangs"
         launch("node1,node3,node4", "--resume", folder, environment=hang)
         result = launch("node1,node4", "--resume", folder)
     assert (hosts_in(folder / "drain.txt"), hosts_in(folder / "passed.txt")) == (["node2", "node3"], ["node1", "node4"])

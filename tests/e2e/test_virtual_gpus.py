@@ -92,6 +92,15 @@ def test_a_model_that_no_table_lists_is_held_to_its_own_peaks(tmp_path, slow_by,
 
 
 @pytest.mark.gpu
+def test_one_task_on_each_node_burns_all_its_gpus(tmp_path):
+    how = {"bed_options": ["--one-rank"], "environment": {"VIRTUAL_OVERHEATED": 4}, "folder": tmp_path / "run"}
+    result = virtual_gpus(2, 3, "burn", "-m", 1000, 2, **how)
+    verdicts = [line.split()[-1] for line in result.stdout.splitlines() if line.startswith("\tGPU")]
+    assert (result.status, verdicts) == (1, ["OK", "OK", "OK", "OK", "FAULTY", "OK"]), result
+    assert "placement.gpu_without_rank" not in [each["code"] for each in result.findings("warn")]
+
+
+@pytest.mark.gpu
 def test_the_burn_command_sees_any_gpu_throttle(tmp_path):
     how = {"bed_options": ["--one-process"], "environment": {"VIRTUAL_OVERHEATED": 2}, "folder": tmp_path / "run"}
     result = virtual_gpus(1, 4, "burn", "-m", 1000, 2, **how)

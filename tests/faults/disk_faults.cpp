@@ -1,5 +1,6 @@
 // Preloaded over the C library. While the file HANG_WHILE exists, calls on what lies in the folder HANG_UNDER do not
-// return, as on a network file system whose server is gone. With HANG_RANK, that holds for that rank alone.
+// return, as on a network file system whose server is gone. With HANG_RANK, that holds for that rank alone. With FAIL_SYNCS,
+// the server turns out to be full only when a file is synced.
 #undef _FORTIFY_SOURCE  // It would define open() itself.
 #include <dirent.h>
 #include <dlfcn.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
@@ -66,6 +68,12 @@ int remove(const char* path) noexcept { return real<int(const char*)>("remove", 
 
 int rename(const char* from, const char* to) noexcept {
   return real<int(const char*, const char*)>("rename", to)(from, to);
+}
+
+int fdatasync(int file) {
+  if (setting("FAIL_SYNCS").empty()) return real<int(int)>("fdatasync", path_of(file))(file);
+  errno = ENOSPC;
+  return -1;
 }
 
 ssize_t write(int file, const void* data, size_t size) {

@@ -9,6 +9,7 @@
 #include "src/checks/burn/check.hpp"
 #include "src/checks/burn/speed.hpp"
 #include "src/verdict/contention.hpp"
+#include "src/verdict/general_judges.hpp"
 #include "src/verdict/reference_rates.hpp"
 #include "src/verdict/speed_findings.hpp"
 
@@ -281,6 +282,9 @@ void examine(const Evidence& evidence, const Site& site, Findings& findings) {
   findings.append(std::move(of_single_rounds));
   for (const Recorded<FailedGpu>& failure : evidence.all<FailedGpu>()) {
     findings.blame(device_failed, failure.origin, failure.component, "failed in the burn: " + failure.message);
+  }
+  for (const Recorded<ListedGpu>& gpu : evidence.all<ListedGpu>()) {
+    findings.overrule(gpu_without_rank_code, gpu.origin.host, "");  // The host's only rank drove them all.
   }
 }
 

@@ -78,7 +78,7 @@ Check describe() {
           .needs = {Facility::nccl, Facility::rdma},
           .why_skipped = why_skipped,
           .run = measure,
-          .rules = {.judges = {judge(), loopback_judge(), token_run_judge(), judge_of_contract()},
+          .rules = {.judges = {judge(), loopback_judge(), token_run_judge(), judge_of_contract(), judge_of_tables()},
                     .proofs = {{"the bandwidth of each group that it was in", ranks_whose_groups_ran},
                                {"an all-reduce through its adapters", ranks_that_used_their_adapters}},
                     .rates = {rate_metric<BusBandwidth>()},

@@ -1,4 +1,4 @@
-// The all-reduce's lines in the contract.
+// The bus bandwidth that a site demands: in the contract, or of the nccl command.
 #include "src/verdict/contract.hpp"
 
 #include "src/checks/collectives/check.hpp"
@@ -43,8 +43,21 @@ constexpr ContractLine node_line{.key = "node_all_reduce",
                                  .also_set_by = &node_floor,
                                  .figures = all_reduce_rates<Stage::node>};
 
+constexpr FindingKind slow_table{"collectives.below_min_bw", Severity::fail,
+                                 "The nccl command's mean bus bandwidth was more than a tenth under NCCL_TESTS_MIN_BW.",
+                                 "Drain nothing yet. Run --checks health,links,collectives, which names the slow part."};
+
+void examine_tables(const Evidence& evidence, const Site& /*site*/, Findings& findings) {
+  for (const Recorded<SlowTable>& table : evidence.all<SlowTable>()) {
+    set_figures(findings.raise(slow_table, table.origin.check, {}, "", "the table's mean missed NCCL_TESTS_MIN_BW"),
+                table.rate, table.least_rate, BusBandwidth::metric.unit);
+  }
+}
+
 }  // namespace
 
 Judge judge_of_contract() { return contract_judge("collectives", {&cluster_line, &node_line}); }
+
+Judge judge_of_tables() { return {examine_tables, {&slow_table}}; }
 
 }  // namespace clusterstress::collectives_check

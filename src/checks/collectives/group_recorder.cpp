@@ -23,7 +23,7 @@ GroupRecorder::GroupRecorder(const CheckContext& context, Stage stage, const Gro
     : context_(context), group_(group), labels_{std::string(library), stage, static_cast<std::size_t>(group.size())} {
   const Roster members = gather_members(group, context.self.info);
   span_ = group.broadcast(span_of(members));
-  host_list_ = group.broadcast(compress_host_list(hosts_of(members)));
+  host_list_ = compress_host_list(hosts_of(members));
 }
 
 void GroupRecorder::measure(const CollectiveTrial& trial, const SweepPoint& point, std::string_view network) const {
@@ -46,12 +46,13 @@ void GroupRecorder::measure_set_up(Seconds time) const {
 }
 
 void GroupRecorder::record(const CollectiveTrial& trial, const Corruption& corruption) const {
+  const std::string hosts = group_.broadcast(host_list_);
   if (group_.rank() != corruption.first_witness) return;
   context_.recorder.record(WrongData{.operation = trial.operation,
                                      .bytes = corruption.size_bytes,
                                      .shared_result = shares_its_result(trial.operation),
                                      .witnesses = corruption.witnesses,
-                                     .hosts = host_list_,
+                                     .hosts = hosts,
                                      .group = labels_,
                                      .mismatch = corruption.mismatch});
 }

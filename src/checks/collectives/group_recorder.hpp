@@ -17,6 +17,7 @@ class GroupRecorder {
   // `network` is for a group that did not use the linked NCCL.
   void measure(const CollectiveTrial& trial, const SweepPoint& point, std::string_view network = {}) const;
   void measure_set_up(Seconds time) const;
+  // Collective.
   void record(const CollectiveTrial& trial, const Corruption& corruption) const;
 
  private:
@@ -24,7 +25,7 @@ class GroupRecorder {
   const Group& group_;
   GroupLabels labels_;
   GroupSpan span_;
-  std::string host_list_;
+  std::string host_list_;  // On the leader alone.
 };
 
 // Each conclusion is recorded by the first rank that it concerns, and what concerns them all by `leader`.

@@ -80,7 +80,9 @@ class Participant final : public Player {
       const SweepResult sweep = run_sweep(team, *link, exerciser_, plan);
       set_up += sweep.set_up;
       outcome.wrong = sweep.corruption.has_value();
-      if (outcome.wrong && mismatches_++ < most_mismatches_recorded) recorder.record(plan.largest, *sweep.corruption);
+      if (outcome.wrong && team.any(mismatches_++ < most_mismatches_recorded)) {
+        recorder.record(plan.largest, *sweep.corruption);
+      }
 
       const Carrier carrier = is_forced ? adapters_.verify(team) : Carrier::none;
       if (is_forced && carrier == Carrier::none) break;

@@ -194,6 +194,18 @@ struct BusyFabric {
   }
 };
 
+// The mean of the nccl command's table missed NCCL_TESTS_MIN_BW.
+struct SlowTable {
+  static constexpr std::string_view kind = "collective_slow_table";
+  double rate = 0;
+  double least_rate = 0;
+
+  void fields(FieldTable& table) {
+    table("rate", rate);
+    table("least_rate", least_rate);
+  }
+};
+
 // A group was slower than its peers, and the retests found no member to blame.
 struct UntracedSlowness {
   static constexpr std::string_view kind = "collective_slow_group";

@@ -10,11 +10,11 @@ ComputeRanks compute_ranks(const Evidence& evidence, std::string_view check) {
   const bool on_gpus =
       std::ranges::any_of(evidence.ranks(), [](const auto& rank) { return rank.second.gpu.has_value(); });
   ComputeRanks ranks;
-  for (const Recorded<RankFinished>& finished : evidence.all<RankFinished>()) {
-    if (finished.origin.check != check) continue;
-    const int rank = finished.origin.rank;
-    (on_gpus && !evidence.rank(rank).gpu ? ranks.idle : ranks.working).insert(rank);
-  }
+  const auto add = [&](const RankFinished& /*fact*/, const PackedRecord& finished) {
+    std::set<int>& alike = on_gpus && !evidence.rank(finished.rank).gpu ? ranks.idle : ranks.working;
+    alike.insert(alike.end(), finished.rank);
+  };
+  evidence.each<RankFinished>(add, check);
   return ranks;
 }
 

@@ -23,48 +23,17 @@ RunInfo description_of_whole_run(const Attempts& attempts, const Timeline& timel
   return run;
 }
 
-class AttemptCopier {
- public:
-  AttemptCopier(const Timeline& timeline, std::size_t attempt, Evidence& whole)
-      : timeline_(timeline), attempt_(attempt), whole_(whole) {}
-
-  void copy(const Evidence& evidence) const {
-    for (const auto& [kind, facts] : evidence.all_facts()) {
-      for (const PackedRecord& fact : facts) copy_record(Fact{fact.origin(), kind, fact.fields()}, kind);
-    }
-    for (const auto& [check, metrics] : evidence.all_measurements()) {
-      for (const auto& [metric, measurements] : metrics) {
-        for (const PackedRecord& each : measurements) {
-          copy_record(Measurement{each.origin(), metric, each.value, std::string(each.unit), each.fields()}, "");
-        }
-      }
-    }
-  }
-
- private:
-  template <class T>
-  void copy_record(T record, std::string_view kind) const {
-    std::optional<Origin> origin = timeline_.origin_in_run(attempt_, record);
-    if (!origin || !belongs(*origin, kind)) return;
-    static_cast<Origin&>(record) = std::move(*origin);
-    whole_.add(Record(std::move(record)));
-  }
-
-  bool belongs(const Origin& origin, std::string_view kind) const {
-    if (kind == RunEnded::kind || kind == SiteFileCopy::kind || kind == RunPlan::kind) return true;
-    const auto turn = timeline_.turns().find({origin.check, origin.cycle});
-    if (turn == timeline_.turns().end()) return false;
-    const std::size_t speaker = turn->second.attempt;
-    if (speaker <= attempt_) return speaker == attempt_;
-    // A rank that finished its part of a check that never ended has not been through that check.
-    const bool claims_progress = kind == RankFinished::kind || kind == CheckProgress::kind;
-    return !claims_progress && !timeline_.hosts_in(speaker).contains(origin.host);
-  }
-
-  const Timeline& timeline_;
-  std::size_t attempt_;
-  Evidence& whole_;
-};
+// Whether the whole run shows a record that `attempt` made. Its origin is already in the run's terms.
+bool belongs_to_run(const PackedRecord& record, std::string_view kind, std::size_t attempt, const Timeline& timeline) {
+  if (kind == RunEnded::kind || kind == SiteFileCopy::kind || kind == RunPlan::kind) return true;
+  const auto turn = timeline.turns().find({std::string(record.check), record.cycle});
+  if (turn == timeline.turns().end()) return false;
+  const std::size_t speaker = turn->second.attempt;
+  if (speaker <= attempt) return speaker == attempt;
+  // A rank that finished its part of a check that never ended has not been through that check.
+  const bool claims_progress = kind == RankFinished::kind || kind == CheckProgress::kind;
+  return !claims_progress && !timeline.hosts_in(speaker).contains(std::string(record.host));
+}
 
 }  // namespace
 
@@ -75,7 +44,9 @@ std::shared_ptr<const Evidence> join_evidence(const Attempts& attempts, const Ti
   for (std::size_t attempt = 0; attempt < attempts.size(); ++attempt) {
     const Origin start{.check = placement_phase, .time_s = timeline.start_of(attempt)};
     if (attempt > 0) whole->add(start, Resumed{timeline.hosts_in(attempt).size()});
-    AttemptCopier(timeline, attempt, *whole).copy(*attempts[attempt]);
+    whole->add_edited(*attempts[attempt], [&](std::string_view kind, PackedRecord& record) {
+      return timeline.move_into_run(attempt, record) && belongs_to_run(record, kind, attempt, timeline);
+    });
   }
   return whole;
 }

@@ -42,7 +42,7 @@ void Timeline::add_steps(const Evidence& attempt) {
   note({placement_phase, 0}, attempt.has<CheckProgress>() ? CheckState::ended : CheckState::started);
   double tested_s = 0;
   for (const Recorded<CheckProgress>& progress : attempt.all<CheckProgress>()) {
-    const int cycle = cycle_in_run(place, progress.origin);
+    const int cycle = cycle_in_run(place, progress.origin.check, progress.origin.cycle);
     note({progress.origin.check, cycle}, progress.state);
     reached_.cycle = std::max(reached_.cycle, cycle);
     if (progress.state == CheckState::ended && applies_load(progress.origin.check)) tested_s = progress.origin.time_s;
@@ -50,8 +50,8 @@ void Timeline::add_steps(const Evidence& attempt) {
   reached_.tested_s += tested_s;
 }
 
-int Timeline::cycle_in_run(std::size_t attempt, const Origin& origin) const {
-  return applies_load(origin.check) ? parts_.at(attempt).first_cycle + origin.cycle : 0;
+int Timeline::cycle_in_run(std::size_t attempt, std::string_view check, int cycle) const {
+  return applies_load(check) ? parts_.at(attempt).first_cycle + cycle : 0;
 }
 
 std::set<std::string> Timeline::hosts_lacking_ranks_in(std::size_t attempt) const {
@@ -71,13 +71,13 @@ std::optional<int> Timeline::rank_in_run(std::size_t attempt, int rank) const {
   return found == numbers.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::optional<Origin> Timeline::origin_in_run(std::size_t attempt, Origin origin) const {
-  const std::optional<int> rank = rank_in_run(attempt, origin.rank);
-  if (!rank) return std::nullopt;
-  origin.rank = *rank;
-  origin.cycle = cycle_in_run(attempt, origin);
-  origin.time_s += start_of(attempt);
-  return origin;
+bool Timeline::move_into_run(std::size_t attempt, PackedRecord& record) const {
+  const std::optional<int> rank = rank_in_run(attempt, record.rank);
+  if (!rank) return false;
+  record.rank = *rank;
+  record.cycle = cycle_in_run(attempt, record.check, record.cycle);
+  record.time_s += start_of(attempt);
+  return true;
 }
 
 ResumePoint Timeline::resume_point() const {

@@ -35,9 +35,10 @@ class Timeline {
   // The hosts with a rank that is in ranks(), but not in this attempt.
   std::set<std::string> hosts_lacking_ranks_in(std::size_t attempt) const;
 
-  // These two give nothing for a later attempt's rank that did not get as far as placement.
+  // Nothing for a later attempt's rank that did not get as far as placement.
   std::optional<int> rank_in_run(std::size_t attempt, int rank) const;
-  std::optional<Origin> origin_in_run(std::size_t attempt, Origin origin) const;
+  // Gives a record the whole run's rank, cycle and time. False if its rank has no number there.
+  bool move_into_run(std::size_t attempt, PackedRecord& record) const;
   double start_of(std::size_t attempt) const { return parts_.at(attempt).start_s; }
 
   bool applies_load(std::string_view check) const { return !contains(rulebook_.phases_run_once(), check); }
@@ -56,7 +57,7 @@ class Timeline {
 
   void add_ranks(const Evidence& attempt);
   void add_steps(const Evidence& attempt);
-  int cycle_in_run(std::size_t attempt, const Origin& origin) const;
+  int cycle_in_run(std::size_t attempt, std::string_view check, int cycle) const;
 
   const Rulebook& rulebook_;
   std::vector<Part> parts_;

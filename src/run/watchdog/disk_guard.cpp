@@ -71,9 +71,9 @@ struct DiskGuard::State : std::enable_shared_from_this<State> {
 
 DiskGuard::DiskGuard(RankMonitor& monitor) : state_(std::make_shared<State>(monitor)) {}
 
-void DiskGuard::start(std::function<void()> errand) const {
+void DiskGuard::start(std::function<void()> errand, Size size) const {
   if (!state_) return errand();
-  state_->launch(std::move(errand), true);
+  state_->launch(std::move(errand), size == Size::small);
 }
 
 void DiskGuard::await(const std::string& folder, std::function<void()> errand) const {

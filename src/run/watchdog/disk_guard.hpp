@@ -19,8 +19,10 @@ class DiskGuard {
   DiskGuard() = default;
   explicit DiskGuard(RankMonitor& monitor);
 
-  // For a small write that nobody waits for. It must not throw.
-  void start(std::function<void()> errand) const;
+  // A run that is being cut short has less patience with a small errand.
+  enum class Size { small, large };
+  // For a write that nobody waits for. It must not throw.
+  void start(std::function<void()> errand, Size size = Size::small) const;
 
   // Gives what the errand returns or throws, and answers the roll call meanwhile. Throws a SetupError that names
   // `folder` if the disk hangs, and does so at once while an earlier errand shows that it still does.

@@ -19,6 +19,8 @@ namespace {
 constexpr Seconds tick(0.05);
 // A longer gap between two ticks means that the process was stopped, and does not count against anybody.
 constexpr Seconds longest_tick(0.5);
+// mpirun kills a rank one second after it has asked it to stop.
+constexpr Seconds time_for_last_readings(0.3);
 
 // What `errand` gives for the folder, or `otherwise` if there is none or it hangs.
 template <class Result, class Errand>
@@ -126,7 +128,7 @@ Condition Watchdog::own_condition() {
 }
 
 StampedHeartbeat Watchdog::own_heartbeat(int signal) {
-  return {journal_.origin(), {to_activity(own_condition()), signal}};
+  return {journal_.origin(), {to_activity(own_condition()), signal, journal_.has_failed()}};
 }
 
 void Watchdog::check_start() {
@@ -221,7 +223,10 @@ void Watchdog::end_run(Verdict verdict, const StampedHeartbeat& last, const Last
   const double linger_s = monitor_.deadlines.final_report;
   monitor_.disk.hurry();
   if (heartbeats_) heartbeats_->post_last(last);
+  // A resumed run starts from the counters as they then are, so errors that are not recorded now are never seen.
+  watches_.salvage();
   std::thread([&] {
+    watches_.await_salvage(time_for_last_readings);
     const bool writes_report = last_words();
     monitor_.halt();
     if (writes_report) _exit(write_final_report());

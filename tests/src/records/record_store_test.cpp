@@ -56,6 +56,17 @@ TEST(RecordStore, APartOfItHoldsJustThatPhaseAndCanGrow) {
   expect_to_hold(part, expected);
 }
 
+TEST(RecordStore, TakesOverTheRecordsOfOthersWithTheirOwnNamesAndPatterns) {
+  std::vector<Measurement> expected = varied_measurements();
+  RecordStore whole(std::make_shared<NameTable>());
+  for (auto part = expected.begin(); part != expected.end(); part += 500) {
+    whole.add_all(store_of({part, part + 500}), [](PackedRecord& record) { return ++record.cycle != 2; });
+  }
+  for (Measurement& each : expected) ++each.cycle;
+  std::erase_if(expected, [](const Measurement& each) { return each.cycle == 2; });
+  expect_to_hold(whole, expected);
+}
+
 TEST(RecordStore, WorkThatIsSharedByPatternStillFitsEachRecord) {
   const RecordStore store = store_of(varied_measurements());
   PerPattern<Fields> known;

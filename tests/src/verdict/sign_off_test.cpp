@@ -27,6 +27,14 @@ TEST_F(SignOffRules, NeitherASoakNorTheAcceptanceStandsInForTheOther) {
   EXPECT_EQ(sheet().repairs.size(), 2);
 }
 
+TEST_F(SignOffRules, ANodeIsNotClearedByThePassOfAnotherWithItsShortName) {
+  add(quick).finds(wrong_result, {1}).hosts.at("node1").full_names = {"node1.rack1", "node1.rack2"};
+  add(quick).hosts.at("node1").full_names = {"node1.rack2"};
+  EXPECT_THAT(standing_of(1), HasSubstr("node1.rack1 and node1.rack2 share a short name"));
+  add(quick).hosts.at("node1").full_names = {"node1.rack1", "node1.rack2"};
+  EXPECT_EQ(sheet().verdict, Verdict::pass);
+}
+
 TEST_F(SignOffRules, ARetestMayLeaveOutOnlyWhatTheFirstRunDid) {
   add(quick).finds(wrong_result, {1}).plan.left_out = {{"burn", "fp8,int8"}};
   add(quick, {1}).plan.left_out = {{"burn", "fp64,fp8"}};

@@ -26,7 +26,8 @@ class StallJudge : public testing::Test {
     }
     record(0, 100, Stall{});
   }
-  Names blamed() const { return summarise(findings_of(stall_judge(), evidence_).raised); }
+  Findings judged() const { return findings_of(stall_judge(), evidence_); }
+  Names blamed() const { return summarise(judged().raised); }
 
   using enum HeartbeatAge;
   const RankAtStall waiting{.silent_s = 0.5, .last = {{.quiet_s = 11}}, .age = fresh};
@@ -99,6 +100,15 @@ TEST_F(StallJudge, ARankThatTheLauncherDidNotSignalWasLost) {
   EXPECT_EQ(blamed(), Names{"rank.lost node1"});
   record(0, 51, RankStopped{15});
   EXPECT_EQ(blamed(), Names{});
+}
+
+TEST_F(StallJudge, AHostWhoseJournalFailedMayHaveHadAFault) {
+  begin(3);
+  for (const int rank : {0, 1, 2}) record(rank, 50, Heartbeat{.journal_failed = rank == 1});
+  const std::vector<IncompleteWork> gaps = judged().incomplete;
+  ASSERT_EQ(gaps.size(), 1U);
+  EXPECT_EQ(gaps[0].host, "node2");
+  EXPECT_EQ(gaps[0].cause, IncompleteWork::Cause::damaged_record);
 }
 
 TEST_F(StallJudge, AJobThatWasKilledWholeBlamesNobody) {

@@ -126,6 +126,12 @@ SIMULATED = [
         "CollectivesJudge.HoldsTheBestSizeAgainstTheSitesFloor",
     ),
     (
+        "The nccl command under NCCL_TESTS_MIN_BW",
+        "collectives.below_min_bw",
+        "src_checks_collectives",
+        "CollectivesJudge.FailsATableUnderTheLeastRateAndDrainsNobody",
+    ),
+    (
         "A slow all-reduce through one node's adapters",
         "collectives.slow_adapters",
         "src_checks_collectives",

@@ -24,7 +24,7 @@ class CollectivesJudge : public testing::Test {
   void all_reduce(int rank, Stage stage, double rate) {
     evidence.add(origin_of(evidence, rank, "collectives"), rate, BusBandwidth{.group = {.stage = stage}});
   }
-  Lines verdict() { return summarise(findings_of({judge(), judge_of_contract()}, evidence, site).raised); }
+  Lines verdict() { return summarise(findings_of({judge(), judge_of_contract(), judge_of_tables()}, evidence, site).raised); }
   Lines unproven() { return hosts_without_proof(describe(), evidence); }
 
   Evidence evidence = make_cluster(4, 2, true);
@@ -73,6 +73,11 @@ TEST_F(CollectivesJudge, HoldsTheBestSizeAgainstTheSitesFloor) {
   EXPECT_EQ(verdict(), Lines{});
   site.limits.overrides["collectives.node_all_reduce_gb_s"] = 460;
   EXPECT_EQ(verdict(), Lines{"collectives.below_floor node2"});
+}
+
+TEST_F(CollectivesJudge, FailsATableUnderTheLeastRateAndDrainsNobody) {
+  record(0, SlowTable{.rate = 300, .least_rate = 400});
+  EXPECT_EQ(verdict(), Lines{"collectives.below_min_bw"});
 }
 
 TEST_F(CollectivesJudge, ObjectsToSocketsOnlyBesideRdmaPorts) {
