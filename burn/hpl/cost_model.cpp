@@ -22,7 +22,6 @@ constexpr Traits gpu_traits{2048, 88, 0.75, 256, 4, Seconds(0.2e-6), Seconds(10e
 constexpr Traits host_traits{256, 12, 0.6, 32, 8, Seconds(0.2e-6), Seconds(1e-6)};
 
 constexpr double multiprocessors = 132;
-constexpr double nccl_multiprocessors = 24;
 // A launch beside the update waits for one of its blocks to end, which takes longer the deeper the GEMM is.
 constexpr Seconds launch_wait_per_depth{60e-6 / 1024};
 // A leaf's blocks mostly wait, and the power that they do not draw speeds up the rest of the GPU.
@@ -84,7 +83,14 @@ class Step {
     const double next_panel = std::min(nb_, columns_);
     const Seconds chain = swap(next_panel) + update(next_panel) + panel() + broadcast() + poll_delay();
     const Seconds as_owner = swap(next_panel) + update(next_panel) + panel() + swap_and_update(columns_ - next_panel);
-    return std::max(chain, (as_owner + (q_ - 1) * swap_and_update(columns_)) / q_ + poll_delay());
+    return std::max(chain, (as_owner + (q_ - 1) * swap_and_update(columns_)) / q_ + poll_delay()) + mpi_copies();
+  }
+
+  // MPI moves each entry with the rank's own core.
+  Seconds mpi_copies() const {
+    const double of_panel = q_ > 1 ? panel_rows_ : 0;
+    const double of_swaps = 2 * columns_ * (1 - 1 / p_);
+    return nb_ * (of_panel + of_swaps) * speeds_.entry_copy;
   }
 
   // A transfer begins, and is seen to end, only between two pieces of the update.
@@ -173,7 +179,7 @@ Speeds typical_speeds(Shape shape, int hosts, bool on_gpus) {
     Seconds collective_hop;
     double bytes_per_second;
   };
-  const Link inside = on_gpus ? Link{Seconds(2e-6), Seconds(10e-6), 150e9} : Link{Seconds(2e-6), Seconds(2e-6), 10e9};
+  const Link inside = on_gpus ? Link{Seconds(2e-6), Seconds(10e-6), 120e9} : Link{Seconds(2e-6), Seconds(2e-6), 10e9};
   const Link between = on_gpus ? Link{Seconds(4e-6), Seconds(25e-6), 40e9} : Link{Seconds(4e-6), Seconds(4e-6), 3e9};
   const Link& row = hosts > 1 ? between : inside;
   const Link& column = shape.rows > shape.ranks() / hosts ? between : inside;

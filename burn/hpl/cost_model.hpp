@@ -6,6 +6,9 @@
 
 namespace clusterstress::hpl {
 
+// NCCL would take up to 32 from the update. These few carry more than an adapter does, and all that a solve needs.
+inline constexpr int nccl_multiprocessors = 8;
+
 // What a grid does, by its slowest rank.
 struct Speeds {
   double gemm_gflops = 0;

@@ -11,13 +11,14 @@ namespace clusterstress::hpl {
 // A group of ranks in P rows and Q columns.
 struct Grid {
   // Collective. The group has P times Q members.
-  Grid(const Group& group, Shape arrangement, Device& device, bool shared_gpus)
+  Grid(const Group& group, Shape arrangement, Device& device, bool shared_gpus,
+       std::optional<int> nccl_multiprocessors = {})
       : shape(arrangement),
         all(group),
         row_group(all.split(shape.row_of(all.rank()))),
         column_group(all.split(shape.column_of(all.rank()))),
-        row(shape.columns > 1 ? make_communicator(row_group, device, shared_gpus) : nullptr),
-        column(shape.rows > 1 ? make_communicator(column_group, device, shared_gpus) : nullptr),
+        row(shape.columns > 1 ? make_communicator(row_group, device, shared_gpus, nccl_multiprocessors) : nullptr),
+        column(shape.rows > 1 ? make_communicator(column_group, device, shared_gpus, nccl_multiprocessors) : nullptr),
         election(shape.rows > 1 ? std::make_unique<Election>(column_group) : nullptr) {}
 
   void check_health() const {

@@ -19,7 +19,7 @@ Solver::Solver(const Group& group, Device& device, Shape shape, bool shared_gpus
     : device_(device),
       main_(device, Priority::normal, group.monitor()),
       side_(main_.urgent_lane(device, group.monitor())),
-      grid_(group, shape, device, shared_gpus) {
+      grid_(group, shape, device, shared_gpus, nccl_multiprocessors) {
   if (device.is_gpu() && environment_variable("CUBLAS_EMULATE_DOUBLE_PRECISION") == "1") {
     throw SetupError("HPL needs native FP64: unset CUBLAS_EMULATE_DOUBLE_PRECISION");
   }

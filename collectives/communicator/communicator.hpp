@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -83,7 +84,8 @@ class Communicator {
 };
 
 // Collective. The members' devices are all GPUs or all hosts. `shared_gpus` says that some members use the same GPU,
-// which NCCL allows only over sockets.
-std::unique_ptr<Communicator> make_communicator(const Group& group, Device& device, bool shared_gpus);
+// which NCCL allows only over sockets. Traffic that runs beneath a computation can be kept to `most_multiprocessors`.
+std::unique_ptr<Communicator> make_communicator(const Group& group, Device& device, bool shared_gpus,
+                                                std::optional<int> most_multiprocessors = {});
 
 }  // namespace clusterstress

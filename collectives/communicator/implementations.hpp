@@ -19,7 +19,8 @@ std::unique_ptr<Communicator> make_mpi_communicator(const Group& group, std::siz
                                                     int largest_direct_group = 64);
 
 // Collective, on the calling thread's GPU. Only in a build with CUDA.
-std::unique_ptr<Communicator> make_nccl_communicator(const Group& group, bool shared_gpus);
+std::unique_ptr<Communicator> make_nccl_communicator(const Group& group, bool shared_gpus,
+                                                     std::optional<int> most_multiprocessors = {});
 std::unique_ptr<Communicator> make_nccl_communicator(const NcclLibrary& nccl, const Group& group, bool shared_gpus);
 
 // A transfer that is part of a queue's work, and so ends at a mark.

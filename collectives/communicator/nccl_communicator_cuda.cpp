@@ -67,12 +67,13 @@ class NcclTransfer final : public QueuedTransfer {
 
 class NcclCommunicator final : public QueuedCommunicator {
  public:
-  NcclCommunicator(const NcclLibrary& nccl, const Group& group, bool shared_gpus)
+  NcclCommunicator(const NcclLibrary& nccl, const Group& group, bool shared_gpus,
+                   std::optional<int> most_multiprocessors)
       : nccl_(nccl),
         monitor_(group.monitor()),
         rank_(group.rank()),
         size_(group.size()),
-        handle_(std::make_shared<NcclHandle>(nccl, group, shared_gpus)) {}
+        handle_(std::make_shared<NcclHandle>(nccl, group, shared_gpus, most_multiprocessors)) {}
 
   int rank() const override { return rank_; }
   int size() const override { return size_; }
@@ -175,12 +176,13 @@ class NcclCommunicator final : public QueuedCommunicator {
 
 }  // namespace
 
-std::unique_ptr<Communicator> make_nccl_communicator(const Group& group, bool shared_gpus) {
-  return make_nccl_communicator(NcclLibrary::linked(), group, shared_gpus);
+std::unique_ptr<Communicator> make_nccl_communicator(const Group& group, bool shared_gpus,
+                                                     std::optional<int> most_multiprocessors) {
+  return std::make_unique<NcclCommunicator>(NcclLibrary::linked(), group, shared_gpus, most_multiprocessors);
 }
 
 std::unique_ptr<Communicator> make_nccl_communicator(const NcclLibrary& nccl, const Group& group, bool shared_gpus) {
-  return std::make_unique<NcclCommunicator>(nccl, group, shared_gpus);
+  return std::make_unique<NcclCommunicator>(nccl, group, shared_gpus, std::nullopt);
 }
 
 }  // namespace clusterstress

@@ -12,7 +12,7 @@ namespace clusterstress {
 class NcclHandle {
  public:
   // Collective.
-  NcclHandle(const NcclLibrary& nccl, const Group& group, bool shared_gpus);
+  NcclHandle(const NcclLibrary& nccl, const Group& group, bool shared_gpus, std::optional<int> most_multiprocessors);
   // Collective, unless a failure is unwinding.
   ~NcclHandle();
   NcclHandle(const NcclHandle&) = delete;

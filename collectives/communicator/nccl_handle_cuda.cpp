@@ -25,7 +25,8 @@ Seconds time_to_connect(int ranks) { return Seconds(20 + 0.01 * ranks); }
 
 }  // namespace
 
-NcclHandle::NcclHandle(const NcclLibrary& nccl, const Group& group, bool shared_gpus)
+NcclHandle::NcclHandle(const NcclLibrary& nccl, const Group& group, bool shared_gpus,
+                       [[maybe_unused]] std::optional<int> most_multiprocessors)
     : nccl_(nccl),
       environment_(nccl.settings()),
       monitor_(group.monitor()),
@@ -40,6 +41,9 @@ NcclHandle::NcclHandle(const NcclLibrary& nccl, const Group& group, bool shared_
 
   ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
   config.blocking = 0;
+#if NCCL_VERSION_CODE >= NCCL_VERSION(2, 17, 0)
+  config.maxCTAs = most_multiprocessors.value_or(NCCL_CONFIG_UNDEF_INT);
+#endif
   live_handles.push_back(this);
   try {
     const Waiting waiting(monitor_, "ncclCommInitRank");

@@ -116,11 +116,10 @@ class NcclJson final : public NcclOutput {
   void end(std::uint64_t wrong, double mean_bus_bandwidth) override {
     const std::optional<bool> is_fast = table_.is_fast_enough(mean_bus_bandwidth);
     const std::string okay = is_fast ? flag_as_string(*is_fast) : json_string("unchecked");
-    write(
-        fmt::format("],\n\"out_of_bounds\":{},\"average_bus_bandwidth\":{},\"errors\":[],\"end_time\":{}}}\n",
-                    json_members({{"count", std::to_string(wrong)}, {"okay", flag_as_string(wrong == 0)}}),
-                    json_members({{"bandwidth", json_number(mean_bus_bandwidth)}, {"okay", okay}}),
-                    local_time_json()));
+    write(fmt::format("],\n\"out_of_bounds\":{},\"average_bus_bandwidth\":{},\"errors\":[],\"end_time\":{}}}\n",
+                      json_members({{"count", std::to_string(wrong)}, {"okay", flag_as_string(wrong == 0)}}),
+                      json_members({{"bandwidth", json_number(mean_bus_bandwidth)}, {"okay", okay}}),
+                      local_time_json()));
   }
 
  private:

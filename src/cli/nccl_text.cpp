@@ -44,7 +44,10 @@ class NcclText final : public NcclOutput {
   void end(std::uint64_t wrong, double mean_bus_bandwidth) override {
     print(fmt::format("# Out of bounds values : {} {}", wrong, wrong == 0 ? "OK" : "FAILED"));
     const std::optional<bool> is_fast = table_.is_fast_enough(mean_bus_bandwidth);
-    print(fmt::format("# Avg bus bandwidth    : {:g}{}", mean_bus_bandwidth, !is_fast ? "" : *is_fast ? " OK" : " FAILED"));
+    print(fmt::format("# Avg bus bandwidth    : {:g}{}", mean_bus_bandwidth,
+                      !is_fast   ? ""
+                      : *is_fast ? " OK"
+                                 : " FAILED"));
     print("#\n# Collective test concluded: " + program_name());
   }
 

@@ -96,7 +96,10 @@ void Evidence::add_measurement(const Measurement& measurement) {
   if (is_rate(measurement.unit) && !is_sound_value(measurement.value, measurement.unit)) {
     add(measurement, Unfinished{describe({measurement, measurement.metric, "value"})});
   }
-  stores_to_change().measurements[measurement.check].try_emplace(measurement.metric, names_).first->second.add(measurement);
+  stores_to_change()
+      .measurements[measurement.check]
+      .try_emplace(measurement.metric, names_)
+      .first->second.add(measurement);
 }
 
 void Evidence::add_fact(const Fact& fact) {

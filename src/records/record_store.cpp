@@ -70,7 +70,9 @@ Fields PackedRecord::fields() const {
   return all;
 }
 
-void RecordStore::add(const Fact& fact) { add({fact.check, fact.host, fact.rank, fact.cycle, fact.time_s}, fact.fields); }
+void RecordStore::add(const Fact& fact) {
+  add({fact.check, fact.host, fact.rank, fact.cycle, fact.time_s}, fact.fields);
+}
 
 void RecordStore::add(const Measurement& measurement) {
   add({measurement.check, measurement.host, measurement.rank, measurement.cycle, measurement.time_s,

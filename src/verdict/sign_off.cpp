@@ -207,7 +207,8 @@ void hold_back(HostStanding& standing, std::string objection) {
   standing.note = std::move(objection);
 }
 
-void add_hosts(const Histories& histories, const ContractHistory& contract, const Namesakes& namesakes, const Hosts& only, SignOff& sheet) {
+void add_hosts(const Histories& histories, const ContractHistory& contract, const Namesakes& namesakes,
+               const Hosts& only, SignOff& sheet) {
   std::set<const Finding*> listed;
   for (const auto& [name, history] : histories.hosts()) {
     sheet.all_hosts.push_back(history.host());

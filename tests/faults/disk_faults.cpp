@@ -1,6 +1,6 @@
 // Preloaded over the C library. While the file HANG_WHILE exists, calls on what lies in the folder HANG_UNDER do not
-// return, as on a network file system whose server is gone. With HANG_RANK, that holds for that rank alone. With FAIL_SYNCS,
-// the server turns out to be full only when a file is synced.
+// return, as on a network file system whose server is gone. With HANG_RANK, that holds for that rank alone. With
+// FAIL_SYNCS, the server turns out to be full only when a file is synced.
 #undef _FORTIFY_SOURCE  // It would define open() itself.
 #include <dirent.h>
 #include <dlfcn.h>

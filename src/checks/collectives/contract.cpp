@@ -43,9 +43,10 @@ constexpr ContractLine node_line{.key = "node_all_reduce",
                                  .also_set_by = &node_floor,
                                  .figures = all_reduce_rates<Stage::node>};
 
-constexpr FindingKind slow_table{"collectives.below_min_bw", Severity::fail,
-                                 "The nccl command's mean bus bandwidth was more than a tenth under NCCL_TESTS_MIN_BW.",
-                                 "Drain nothing yet. Run --checks health,links,collectives, which names the slow part."};
+constexpr FindingKind slow_table{
+    "collectives.below_min_bw", Severity::fail,
+    "The nccl command's mean bus bandwidth was more than a tenth under NCCL_TESTS_MIN_BW.",
+    "Drain nothing yet. Run --checks health,links,collectives, which names the slow part."};
 
 void examine_tables(const Evidence& evidence, const Site& /*site*/, Findings& findings) {
   for (const Recorded<SlowTable>& table : evidence.all<SlowTable>()) {

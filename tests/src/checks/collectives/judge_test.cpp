@@ -24,7 +24,9 @@ class CollectivesJudge : public testing::Test {
   void all_reduce(int rank, Stage stage, double rate) {
     evidence.add(origin_of(evidence, rank, "collectives"), rate, BusBandwidth{.group = {.stage = stage}});
   }
-  Lines verdict() { return summarise(findings_of({judge(), judge_of_contract(), judge_of_tables()}, evidence, site).raised); }
+  Lines verdict() {
+    return summarise(findings_of({judge(), judge_of_contract(), judge_of_tables()}, evidence, site).raised);
+  }
   Lines unproven() { return hosts_without_proof(describe(), evidence); }
 
   Evidence evidence = make_cluster(4, 2, true);
