@@ -1,5 +1,6 @@
 #include "base/files.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -100,11 +101,20 @@ AtomicFile::~AtomicFile() {
 
 void AtomicFile::write(std::string_view text) {
   if (!text.empty() && std::fwrite(text.data(), 1, text.size(), draft_) != text.size()) fail();
+  // The disk may as well start on a large file before commit() waits for it.
+  bytes_since_write_back_ += text.size();
+  if (bytes_since_write_back_ < 16 * MiB) return;
+  bytes_since_write_back_ = 0;
+  sync_file_range(fileno(draft_), 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
 void AtomicFile::commit() {
   if (std::fflush(draft_) != 0 || fsync(fileno(draft_)) != 0) fail();
-  if (std::rename(draft_path_.c_str(), path_.c_str()) != 0) fail();
+  commit_without_sync();
+}
+
+void AtomicFile::commit_without_sync() {
+  if (std::fflush(draft_) != 0 || std::rename(draft_path_.c_str(), path_.c_str()) != 0) fail();
 }
 
 void AtomicFile::fail() const { throw SetupError(fmt::format("cannot write {}: {}", path_, std::strerror(errno))); }

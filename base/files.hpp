@@ -33,6 +33,9 @@ class AtomicFile {
 
   void write(std::string_view text);
   void commit();
+  // Does not wait for the disk, so a loss of power may leave the file empty. It suits one of hundreds that can be made
+  // again.
+  void commit_without_sync();
 
  private:
   [[noreturn]] void fail() const;
@@ -40,6 +43,7 @@ class AtomicFile {
   std::string path_;
   std::string draft_path_;
   std::FILE* draft_;
+  std::size_t bytes_since_write_back_ = 0;
 };
 
 void write_file(const std::string& path, std::string_view text);

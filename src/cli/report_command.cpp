@@ -1,5 +1,6 @@
 #include <fmt/chrono.h>
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -98,6 +99,12 @@ void write_sheet(const SignOff& sheet, const std::string& folder) {
   write_file(folder + list_of_hosts, hosts);
 }
 
+// Once it has freed one large array, glibc keeps up to 64 MiB of free memory for each thread that judges.
+void give_freed_memory_back() {
+  mallopt(M_MMAP_THRESHOLD, MiB);
+  mallopt(M_TRIM_THRESHOLD, MiB);
+}
+
 std::string today() { return fmt::format("{:%F}", fmt::gmtime(std::time(nullptr))); }
 
 Verdict report_one_run(const ReportRequest& request) {
@@ -147,6 +154,7 @@ int report_command(const Arguments& arguments) {
   if (!line.parse(arguments)) return 0;
   if (request.folders.empty()) throw SetupError("name the folder of a run: clusterstress report DIR");
 
+  give_freed_memory_back();
   const bool wants_sheet = request.sign_off || !request.expected_hosts.empty() || !request.only_hosts.empty();
   if (!wants_sheet && !request.date.empty()) throw SetupError("--date is for a sheet; add --sign-off");
   if (wants_sheet && !request.prometheus.empty()) throw SetupError("--prometheus is for one run, not for a sheet");

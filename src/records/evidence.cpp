@@ -22,6 +22,12 @@ const typename Map::mapped_type& find_or_empty(const Map& map, const Key& key) {
   return found == map.end() ? *empty : found->second;
 }
 
+template <class T, class... Arguments>
+T& find_or_make(Evidence::ByName<T>& map, std::string_view name, const Arguments&... arguments) {
+  const auto found = map.find(name);
+  return found != map.end() ? found->second : map.try_emplace(std::string(name), arguments...).first->second;
+}
+
 RecordStore::PhaseFilter phases_of_cycle(int cycle, const std::vector<std::string>& phases_run_once) {
   return [cycle, &phases_run_once](std::string_view check, int of_record) {
     return of_record == cycle || contains(phases_run_once, check);
@@ -30,9 +36,7 @@ RecordStore::PhaseFilter phases_of_cycle(int cycle, const std::vector<std::strin
 
 std::size_t count_in_phases(const RecordStore& store, const RecordStore::PhaseFilter& counts) {
   std::size_t sum = 0;
-  for (const auto& [check, cycles] : store.counts()) {
-    for (const auto& [cycle, count] : cycles) sum += counts(check, cycle) ? count : 0;
-  }
+  for (const auto& [check, cycle, records] : store.counts()) sum += counts(check, cycle) ? records : 0;
   return sum;
 }
 
@@ -47,20 +51,17 @@ void index_rank(std::vector<const RankInfo*>& index, int number, const RankInfo&
 
 // For the two kinds that everything else depends on. What is left of a damaged one is still used.
 template <class T>
-T Evidence::unpack_now(const Fact& fact) {
+T Evidence::unpack_now(const RecordView& fact) {
   T record;
-  if (const std::string key = read_fields(fact.fields, record); !key.empty()) {
-    add(fact, Unfinished{describe({fact, fact.kind, key})});
+  if (const std::string key = read_fields(*fact.fields, record); !key.empty()) {
+    add(fact.origin(), Unfinished{describe({fact.origin(), std::string(fact.name), key})});
   }
   return record;
 }
 
-void Evidence::add(Record record) {
-  if (auto* const measurement = std::get_if<Measurement>(&record)) {
-    add_measurement(*measurement);
-  } else {
-    add_fact(std::get<Fact>(record));
-  }
+void Evidence::add(const RecordView& record) {
+  cycles_ = std::max(cycles_, record.cycle + 1);
+  record.is_measurement ? add_measurement(record) : add_fact(record);
   cache_.clear();
 }
 
@@ -90,29 +91,25 @@ void Evidence::add_edited(const Evidence& other, const Edit& edit) {
   cache_.clear();
 }
 
-void Evidence::add_measurement(const Measurement& measurement) {
-  cycles_ = std::max(cycles_, measurement.cycle + 1);
+void Evidence::add_measurement(const RecordView& measurement) {
   // Not every rate has a judge that would unpack it, but every one goes into reports and baselines.
   if (is_rate(measurement.unit) && !is_sound_value(measurement.value, measurement.unit)) {
-    add(measurement, Unfinished{describe({measurement, measurement.metric, "value"})});
+    add(measurement.origin(), Unfinished{describe({measurement.origin(), std::string(measurement.name), "value"})});
   }
-  stores_to_change()
-      .measurements[measurement.check]
-      .try_emplace(measurement.metric, names_)
-      .first->second.add(measurement);
+  ByName<RecordStore>& of_check = find_or_make(stores_to_change().measurements, measurement.check);
+  find_or_make(of_check, measurement.name, names_).add(measurement, *measurement.fields);
 }
 
-void Evidence::add_fact(const Fact& fact) {
-  cycles_ = std::max(cycles_, fact.cycle + 1);
-  if (fact.kind == RunInfo::kind) {
+void Evidence::add_fact(const RecordView& fact) {
+  if (fact.is<RunInfo>()) {
     // Only rank 0's header has the command line and the expected hosts.
     if (RunInfo run = unpack_now<RunInfo>(fact); fact.rank == 0 || run_.id.empty()) run_ = std::move(run);
     ranks_to_change();
-  } else if (fact.kind == RankInfo::kind) {
+  } else if (fact.is<RankInfo>()) {
     add_rank(fact.rank, unpack_now<RankInfo>(fact));
   } else {
     seconds_ = std::max(seconds_, fact.time_s);
-    stores_to_change().facts.try_emplace(fact.kind, names_).first->second.add(fact);
+    find_or_make(stores_to_change().facts, fact.name, names_).add(fact, *fact.fields);
   }
 }
 
@@ -253,7 +250,7 @@ std::vector<DamagedRecord> Evidence::release_unpacked(std::size_t bytes_to_spare
     }
   }
   // Otherwise the heap keeps the pages, and the next large array is mapped on top of them.
-  if (bytes_to_spare == 0 && ranks().size() >= fewest_ranks_to_trim) malloc_trim(0);
+  if (bytes_to_spare == 0 && !latest_first.empty() && ranks().size() >= fewest_ranks_to_trim) malloc_trim(0);
   cache_.places_of_damage.clear();
   return std::exchange(cache_.damaged, {});
 }
@@ -275,9 +272,7 @@ std::set<int> Evidence::cycles_on_record() const {
   std::set<int> on_record{0, cycles_ - 1};
   for (const auto& [kind, store] : stores_->facts) {
     if (kind == CheckProgress::kind) continue;
-    for (const auto& [check, cycles] : store.counts()) {
-      for (const auto& [cycle, count] : cycles) on_record.insert(cycle);
-    }
+    for (const RecordStore::Count& phase : store.counts()) on_record.insert(phase.cycle);
   }
   return on_record;
 }

@@ -59,7 +59,8 @@ class Evidence {
   template <class T>
   using ByName = std::map<std::string, T, std::less<>>;
 
-  void add(Record record);
+  void add(const RecordView& record);
+  void add(const Record& record) { add(view_of(record)); }
 
   template <class T>
   void add(Origin origin, T fact) {
@@ -111,12 +112,15 @@ class Evidence {
   // and its PackedRecord. With `check`, it takes only what was recorded during that.
   template <class T, class Visit>
   void each(Visit visit, std::string_view check = {}) const {
-    FieldBuffer buffer;
-    for (const PackedRecord& fact : facts(T::kind, check)) {
-      if (!check.empty() && fact.check != check) continue;
-      T record{};
-      if (is_sound(fact, T::kind, read_entries(fact.entries(buffer), record))) visit(record, fact);
-    }
+    const auto is_wanted = [&](const PackedRecord& fact) { return check.empty() || fact.check == check; };
+    each_wanted<T>(facts(T::kind, check), is_wanted, visit);
+  }
+
+  // The same for what some hosts recorded.
+  template <class T, class Visit>
+  void each_on(const std::set<std::string_view>& hosts, Visit visit) const {
+    const auto is_wanted = [&](const PackedRecord& fact) { return hosts.contains(fact.host); };
+    each_wanted<T>(facts(T::kind), is_wanted, visit);
   }
 
   // The same for a metric.
@@ -223,6 +227,16 @@ class Evidence {
     std::vector<RecordsRead::Kind> read;
   };
 
+  template <class T, class Filter, class Visit>
+  void each_wanted(const RecordStore& facts, const Filter& is_wanted, Visit& visit) const {
+    FieldBuffer buffer;
+    for (const PackedRecord& fact : facts) {
+      if (!is_wanted(fact)) continue;
+      T record{};
+      if (is_sound(fact, T::kind, read_entries(fact.entries(buffer), record))) visit(record, fact);
+    }
+  }
+
   template <class Element, class Unpack>
   const std::vector<Element>& unpacked(std::string_view name, Unpack unpack) const {
     const std::lock_guard lock(cache_.mutex);
@@ -246,13 +260,13 @@ class Evidence {
   void note_read(std::string_view name, std::string_view check = {}) const;
   static bool is_sound_value(double value, std::string_view unit);
   bool is_sound(const PackedRecord& record, std::string_view kind, std::string_view damaged_key) const;
-  void add_measurement(const Measurement& measurement);
-  void add_fact(const Fact& fact);
+  void add_measurement(const RecordView& measurement);
+  void add_fact(const RecordView& fact);
   void add_rank(int number, RankInfo rank);
   Ranks& ranks_to_change();
   Stores& stores_to_change();
   template <class T>
-  T unpack_now(const Fact& fact);
+  T unpack_now(const RecordView& fact);
 
   RunInfo run_;
   std::shared_ptr<Ranks> ranks_ = std::make_shared<Ranks>();

@@ -10,7 +10,10 @@ std::uint8_t hash_of_key(std::string_view key) {
 }  // namespace
 
 FieldTable::FieldTable(Fields* output, std::span<Fields::Entry> input) : output_(output), input_(input) {
-  for (const Fields::Entry& entry : input) key_hashes_[hash_of_key(entry.first)] = true;
+  for (const auto& [key, text] : input) {
+    key_hashes_[hash_of_key(key)] = true;
+    has_unknowns_ = has_unknowns_ || key.ends_with("_unknown");
+  }
 }
 
 void FieldTable::operator()(Mismatch& mismatch) {

@@ -93,7 +93,8 @@ class FieldTable {
   // Leaves both keys out while the member is unknown without a reason, which means that it does not apply.
   template <class T>
   void if_set(std::string_view key, Reading<T>& member, char separator = ' ') {
-    if (output_ != nullptr ? member.known() || !member.reason().empty() : has(key) || has(unknown_key(key))) {
+    if (output_ != nullptr ? member.known() || !member.reason().empty()
+                           : has(key) || (has_unknowns_ && has(unknown_key(key)))) {
       (*this)(key, member, separator);
     } else {
       member = Unknown{};
@@ -182,6 +183,7 @@ class FieldTable {
   Fields* output_;                  // Null while reading.
   std::span<Fields::Entry> input_;  // The key of an entry that has been read is emptied.
   std::bitset<256> key_hashes_;     // Most optional keys are absent, which this shows without a search.
+  bool has_unknowns_ = false;
   std::size_t first_unread_ = 0;
   std::string damaged_key_;
 };

@@ -65,6 +65,7 @@ class Fields {
   // Quicker, for a key that is known not to be there yet.
   void set_new(std::string_view key, std::string_view value);
   void reserve(std::size_t bytes) { packed_.reserve(bytes); }
+  void clear() { packed_.clear(); }
 
   bool empty() const { return packed_.empty(); }
   bool has(std::string_view key) const { return find(key).has_value(); }

@@ -21,17 +21,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t files_per_batch = 512;
+constexpr std::size_t files_per_batch = 1024;
 // More than a small machine has cores, which hides a shared file system's latency.
-constexpr std::size_t batches_at_once = 6;
+constexpr std::size_t batches_at_once = 4;
 
 struct NaturalOrder {
   bool operator()(const std::string& left, const std::string& right) const { return natural_less(left, right); }
 };
 
 // By name. Of several copies of one file, the longest saw the most.
-std::map<std::string, fs::path, NaturalOrder> find_journals(const std::string& folder) {
-  std::map<std::string, fs::path, NaturalOrder> found;
+std::map<std::string, std::string, NaturalOrder> find_journals(const std::string& folder) {
+  std::map<std::string, std::string, NaturalOrder> found;
   std::error_code error;
   for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
     const fs::path& path = entry->path();
@@ -44,8 +44,8 @@ std::map<std::string, fs::path, NaturalOrder> find_journals(const std::string& f
     const std::string first = read_input_file(known->second, largest_journal_bytes);
     const std::string second = read_input_file(path, largest_journal_bytes);
     if (!first.starts_with(second) && !second.starts_with(first)) {
-      throw SetupError(fmt::format("{} and {} come from different runs; name each run's own folder",
-                                   known->second.string(), path.string()));
+      throw SetupError(
+          fmt::format("{} and {} come from different runs; name each run's own folder", known->second, path.string()));
     }
     if (second.size() > first.size()) known->second = path;
   }
@@ -53,14 +53,14 @@ std::map<std::string, fs::path, NaturalOrder> find_journals(const std::string& f
   return found;
 }
 
-void check_header(const Fact& header, const fs::path& path, const std::string& run_id) {
+void check_header(const Fields& header, const std::string& path, const std::string& run_id) {
   RunInfo run;
-  read_fields(header.fields, run);
+  read_fields(header, run);
   if (run.format > journal_version) {
-    throw SetupError(path.string() + " was written by a later release of clusterstress");
+    throw SetupError(path + " was written by a later release of clusterstress");
   }
   if (!run_id.empty() && run_id != run.id) {
-    throw SetupError(path.string() + " comes from another run than the journals beside it");
+    throw SetupError(path + " comes from another run than the journals beside it");
   }
 }
 
@@ -70,14 +70,12 @@ struct Batch {
   std::vector<Fact> if_run_ended;
 
   // `run_id` is empty until a header has given it.
-  void add_file(const fs::path& path, const std::string& run_id) {
-    JournalFile file = read_journal_file(path);
-    for (Record& record : file.records) {
-      const Fact* const fact = std::get_if<Fact>(&record);
-      if (fact != nullptr && fact->kind == RunInfo::kind) check_header(*fact, path, run_id);
-      evidence.add(std::move(record));
-    }
-    if (file.broken_off) if_run_ended.push_back(std::move(*file.broken_off));
+  void add_file(const std::string& path, const std::string& run_id) {
+    std::optional<Fact> broken_off = read_journal_file(path, [&](const RecordView& record) {
+      if (record.is<RunInfo>()) check_header(*record.fields, path, run_id);
+      evidence.add(record);
+    });
+    if (broken_off) if_run_ended.push_back(std::move(*broken_off));
   }
 
   void add(Batch&& later) {
@@ -86,18 +84,18 @@ struct Batch {
   }
 };
 
-Batch read_batch(std::span<const fs::path> paths, const std::string& run_id) {
+Batch read_batch(std::span<const std::string> paths, const std::string& run_id) {
   Batch batch;
-  for (const fs::path& path : paths) batch.add_file(path, run_id);
+  for (const std::string& path : paths) batch.add_file(path, run_id);
   return batch;
 }
 
 // Each batch is read and packed on a thread of its own. They are added in order.
-void add_files(std::span<const fs::path> paths, Batch& all) {
+void add_files(std::span<const std::string> paths, Batch& all) {
   std::deque<std::future<Batch>> ahead;
   for (; !paths.empty() || !ahead.empty(); ahead.pop_front()) {
     while (!paths.empty() && ahead.size() < batches_at_once) {
-      const std::span<const fs::path> next = paths.first(std::min(files_per_batch, paths.size()));
+      const std::span<const std::string> next = paths.first(std::min(files_per_batch, paths.size()));
       ahead.push_back(std::async(std::launch::async | std::launch::deferred, read_batch, next, all.evidence.run().id));
       paths = paths.subspan(next.size());
     }
@@ -120,7 +118,7 @@ std::string heartbeat_path(const std::string& run_folder, int rank) {
 std::string baseline_copy_path(const std::string& run_folder) { return journal_folder(run_folder) + "/baseline.json"; }
 
 Evidence read_journals(const std::string& folder) {
-  std::vector<fs::path> paths;
+  std::vector<std::string> paths;
   for (auto& [name, path] : find_journals(folder)) paths.push_back(std::move(path));
 
   Batch all;

@@ -1,22 +1,18 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "src/records/record.hpp"
 
 namespace clusterstress {
 
-// What one rank's journal, or one host's file of heartbeats, holds.
-struct JournalFile {
-  // With an Unfinished record for each sign of damage, since what was lost may have been a fault.
-  std::vector<Record> records;
-  // Set if the journal stops short of its end. That is normal in a run that was cut short, and damage in any other.
-  std::optional<Fact> broken_off;
-};
+using TakeRecord = std::function<void(const RecordView&)>;
 
-// Throws SetupError.
-JournalFile read_journal_file(const std::string& path);
+// Gives `take` the records of one rank's journal, or of one host's file of heartbeats, with an Unfinished record for
+// each sign of damage, since what was lost may have been a fault. Returns one more if the journal stops short of its
+// end. That is normal in a run that was cut short, and damage in any other. Throws SetupError.
+std::optional<Fact> read_journal_file(const std::string& path, const TakeRecord& take);
 
 }  // namespace clusterstress

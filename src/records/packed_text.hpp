@@ -12,6 +12,14 @@ namespace clusterstress::packed_text {
 
 inline constexpr unsigned more_follows = 0x80;
 
+inline constexpr std::size_t longest_number_bytes = 10;
+
+// Into room that the caller has made.
+inline void put_number(char*& at, std::uint64_t number) {
+  for (; number >= more_follows; number /= more_follows) *at++ = static_cast<char>(number | more_follows);
+  *at++ = static_cast<char>(number);
+}
+
 inline void append_number(std::string& packed, std::uint64_t number) {
   for (; number >= more_follows; number /= more_follows) packed += static_cast<char>(number | more_follows);
   packed += static_cast<char>(number);

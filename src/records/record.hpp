@@ -37,6 +37,34 @@ struct Fact : Origin {
 
 using Record = std::variant<Measurement, Fact>;
 
+// All of a record but its name and its fields. The text lies elsewhere.
+struct RecordHead {
+  std::string_view check;
+  std::string_view host;
+  int rank = 0;
+  int cycle = 0;
+  double time_s = 0;
+  bool is_measurement = false;
+  double value = 0;  // This and the unit are a measurement's.
+  std::string_view unit;
+
+  Origin origin() const { return {std::string(check), std::string(host), rank, cycle, time_s}; }
+};
+
+// A whole record that owns nothing, so that millions can pass from their lines to the evidence without the heap.
+struct RecordView : RecordHead {
+  std::string_view name;  // The kind or the metric.
+  const Fields* fields = nullptr;
+
+  template <class T>
+  bool is() const {
+    return !is_measurement && name == T::kind;
+  }
+  Record to_record() const;
+};
+
+RecordView view_of(const Record& record);
+
 template <class T>
 Fact make_fact(Origin origin, T record) {
   return {std::move(origin), std::string(T::kind), to_fields(std::move(record))};

@@ -90,26 +90,25 @@ class PlainLine {
  public:
   explicit PlainLine(std::string_view line) : rest_(line) {}
 
-  bool read(std::optional<Record>& record) {
-    Origin origin;
-    if (!(skip(R"({"check":")") && text(origin.check) && skip(R"(,"host":")") && text(origin.host) &&
-          skip(R"(,"rank":)") && index(origin.rank) && skip(R"(,"cycle":)") && index(origin.cycle) &&
-          skip(R"(,"time_s":)") && number(origin.time_s))) {
-      return false;
-    }
-    if (skip(R"(,"kind":")")) return read_body(std::get<Fact>(record.emplace(Fact{std::move(origin)})));
-    return skip(R"(,"metric":")") && read_body(std::get<Measurement>(record.emplace(Measurement{std::move(origin)})));
+  bool read(RecordView& record, Fields& fields) {
+    record.fields = &fields;
+    return read_origin(record) && (rest_.starts_with('k') ? read_kind(record) : read_metric(record)) &&
+           !record.name.empty() && last_object(fields);
   }
 
  private:
-  bool read_body(Fact& fact) {
-    return text(fact.kind) && !fact.kind.empty() && skip(R"(,"fields":{)") && last_object(fact.fields);
+  bool read_origin(RecordHead& head) {
+    return skip(R"({"check":")") && text(head.check) && skip(R"(,"host":")") && text(head.host) &&
+           skip(R"(,"rank":)") && index(head.rank) && skip(R"(,"cycle":)") && index(head.cycle) &&
+           skip(R"(,"time_s":)") && number(head.time_s) && skip(",\"");
   }
 
-  bool read_body(Measurement& measurement) {
-    return text(measurement.metric) && !measurement.metric.empty() && skip(R"(,"value":)") &&
-           number(measurement.value) && skip(R"(,"unit":")") && text(measurement.unit) && skip(R"(,"labels":{)") &&
-           last_object(measurement.labels);
+  bool read_kind(RecordView& fact) { return skip(R"(kind":")") && text(fact.name) && skip(R"(,"fields":{)"); }
+
+  bool read_metric(RecordView& measurement) {
+    measurement.is_measurement = true;
+    return skip(R"(metric":")") && text(measurement.name) && skip(R"(,"value":)") && number(measurement.value) &&
+           skip(R"(,"unit":")") && text(measurement.unit) && skip(R"(,"labels":{)");
   }
 
   template <std::size_t size>
@@ -120,8 +119,7 @@ class PlainLine {
   }
 
   // From after its opening quote.
-  template <class Text>
-  bool text(Text& content) {
+  bool text(std::string_view& content) {
     const std::size_t length = plain_json_letters(rest_);
     content = std::string_view(rest_.data(), length);
     rest_.remove_prefix(length);
@@ -142,7 +140,7 @@ class PlainLine {
   bool index(int& value) { return number(value) && value >= 0 && value <= highest_rank_or_cycle; }
 
   bool last_object(Fields& fields) {
-    fields.reserve(rest_.size());
+    fields.clear();
     for (bool has_more = skip("\""); has_more; has_more = skip(",\"")) {
       std::string_view key;
       std::string_view value;
@@ -177,13 +175,18 @@ std::string to_line(const Record& record) {
       record);
 }
 
-std::optional<Record> parse_record(std::string_view line) {
+std::optional<RecordView> LineParser::parse(std::string_view line) {
   if (line.size() > longest_record_line_bytes) return std::nullopt;
-  std::optional<Record> record;
-  if (PlainLine(line).read(record)) return record;
+  if (RecordView record; PlainLine(line).read(record, fields_)) return record;
   RecordBuilder builder;
-  record = nlohmann::json::sax_parse(line, &builder) ? builder.take() : std::nullopt;
-  return record;
+  unusual_ = nlohmann::json::sax_parse(line, &builder) ? builder.take() : std::nullopt;
+  return unusual_ ? std::optional(view_of(*unusual_)) : std::nullopt;
+}
+
+std::optional<Record> parse_record(std::string_view line) {
+  LineParser parser;
+  const std::optional<RecordView> record = parser.parse(line);
+  return record ? std::optional(record->to_record()) : std::nullopt;
 }
 
 }  // namespace clusterstress

@@ -18,6 +18,17 @@ std::string to_line(const Record& record);
 // Nothing for a torn or damaged line.
 std::optional<Record> parse_record(std::string_view line);
 
+// The same, more quickly for many lines.
+class LineParser {
+ public:
+  // The result lasts as long as the line, and until the next call.
+  std::optional<RecordView> parse(std::string_view line);
+
+ private:
+  Fields fields_;
+  std::optional<Record> unusual_;
+};
+
 // A struct as one line, for ranks to send each other, and back. It needs a table of fields, but no kind.
 template <class T>
 std::string to_message(T record) {

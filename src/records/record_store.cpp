@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <cstring>
 #include <stdexcept>
@@ -23,9 +22,8 @@ RecordPlace place_in(std::size_t block, std::size_t offset) {
   return static_cast<RecordPlace>(block * block_bytes + offset);
 }
 
-void append_double(std::string& bytes, double number) {
-  const auto raw = std::bit_cast<std::array<char, sizeof number>>(number);
-  bytes.append(raw.data(), raw.size());
+void put_double(char*& at, double number) {
+  std::memcpy(std::exchange(at, at + sizeof number), &number, sizeof number);
 }
 
 double take_double(const char*& at) {
@@ -35,12 +33,12 @@ double take_double(const char*& at) {
 }
 
 // Journals give whole milliseconds, which take three bytes. A zero announces any other time.
-void append_time(std::string& bytes, double time_s) {
+void put_time(char*& at, double time_s) {
   const bool is_in_range = !std::signbit(time_s) && time_s < 1e9;
-  const std::uint64_t milliseconds = is_in_range ? std::llround(time_s * 1000) : 0;
+  const std::uint64_t milliseconds = is_in_range ? static_cast<std::uint64_t>(std::lrint(time_s * 1000)) : 0;
   const bool is_whole = is_in_range && static_cast<double>(milliseconds) / 1000 == time_s;
-  packed_text::append_number(bytes, is_whole ? milliseconds + 1 : 0);
-  if (!is_whole) append_double(bytes, time_s);
+  packed_text::put_number(at, is_whole ? milliseconds + 1 : 0);
+  if (!is_whole) put_double(at, time_s);
 }
 
 double take_time(const char*& at) {
@@ -70,22 +68,11 @@ Fields PackedRecord::fields() const {
   return all;
 }
 
-void RecordStore::add(const Fact& fact) {
-  add({fact.check, fact.host, fact.rank, fact.cycle, fact.time_s}, fact.fields);
-}
-
-void RecordStore::add(const Measurement& measurement) {
-  add({measurement.check, measurement.host, measurement.rank, measurement.cycle, measurement.time_s,
-       /*is_measurement=*/true, measurement.value, measurement.unit},
-      measurement.labels);
-}
-
-void RecordStore::add(PackedRecord record, const Fields& fields) {
+void RecordStore::add(const RecordHead& head, const Fields& fields) {
   thread_local std::string differences;
   differences.clear();
-  record.pattern_number = find_pattern(fields, differences);
-  record.differences = differences;
-  pack(record);
+  const std::uint32_t pattern = find_pattern(fields, differences);
+  pack(head, pattern, differences);
 }
 
 void RecordStore::add_all(const RecordStore& other, const Edit& edit) {
@@ -97,30 +84,32 @@ void RecordStore::add_all(const RecordStore& other, const Edit& edit) {
     if (!number && !record.differences.empty()) number = adopt(pattern);
     if (!number && pattern_by_text_.contains(pattern.packed())) number = adopt(pattern);
     if (number) {
-      record.pattern_number = *number;
-      pack(record);
+      pack(record, *number, record.differences);
     } else {
       add(record, pattern);  // Many patterns serve one record only, and are not worth keeping.
     }
   }
 }
 
-void RecordStore::pack(const PackedRecord& record) {
-  thread_local std::string bytes;
-  bytes.clear();
+void RecordStore::pack(const RecordHead& head, std::uint32_t pattern, std::string_view differences) {
   auto& [check, host, unit] = latest_names_;
-  check = names_->number_of(record.check, check);
-  host = names_->number_of(record.host, host);
-  if (record.is_measurement) unit = names_->number_of(record.unit, unit);
+  check = names_->number_of(head.check, check);
+  host = names_->number_of(head.host, host);
+  if (head.is_measurement) unit = names_->number_of(head.unit, unit);
+
+  std::array<char, 8 * packed_text::longest_number_bytes + 2 * sizeof(double)> bytes;
+  char* end = bytes.data();
   for (const std::uint32_t number :
-       {check, host, static_cast<std::uint32_t>(record.rank), static_cast<std::uint32_t>(record.cycle),
-        static_cast<std::uint32_t>(record.pattern_number), record.is_measurement ? unit + 1 : 0}) {
-    packed_text::append_number(bytes, number);
+       {check, host, static_cast<std::uint32_t>(head.rank), static_cast<std::uint32_t>(head.cycle), pattern,
+        head.is_measurement ? unit + 1 : 0}) {
+    packed_text::put_number(end, number);
   }
-  if (record.is_measurement) append_double(bytes, record.value);
-  append_time(bytes, record.time_s);
-  packed_text::append_piece(bytes, record.differences);
-  append(bytes, (*names_)[check], record.cycle);
+  if (head.is_measurement) put_double(end, head.value);
+  put_time(end, head.time_s);
+  packed_text::put_number(end, differences.size());
+  const std::string_view start(bytes.data(), end);
+  block_with_room_for(start.size() + differences.size()).append(start).append(differences);
+  count((*names_)[check], head.cycle);
 }
 
 RecordPlace RecordStore::read(RecordPlace place, PackedRecord& record, std::string_view* bytes) const {
@@ -178,16 +167,25 @@ std::uint32_t RecordStore::add_pattern(const Fields& fields) {
   return number;
 }
 
-void RecordStore::append(std::string_view bytes, std::string_view check, int cycle) {
-  if (blocks_.empty() || blocks_.back().size() + bytes.size() >= block_bytes) {
+std::string& RecordStore::block_with_room_for(std::size_t bytes) {
+  if (blocks_.empty() || blocks_.back().size() + bytes >= block_bytes) {
     if (blocks_.size() == most_blocks) throw std::length_error("there are gigabytes of records of one kind");
     // Most kinds never fill their first block.
     const std::size_t room = blocks_.empty() ? 0 : block_bytes;
     blocks_.emplace_back().reserve(room);
   }
-  blocks_.back() += bytes;
+  return blocks_.back();
+}
+
+// `check` is the name table's own, so its address stands for it.
+void RecordStore::count(std::string_view check, int cycle) {
+  const auto is_it = [&](const Count& phase) { return phase.check.data() == check.data() && phase.cycle == cycle; };
+  if (counts_.empty() || !is_it(counts_[latest_count_])) {
+    latest_count_ = static_cast<std::size_t>(std::ranges::find_if(counts_, is_it) - counts_.begin());
+    if (latest_count_ == counts_.size()) counts_.push_back({check, cycle, 0});
+  }
+  ++counts_[latest_count_].records;
   ++size_;
-  ++counts_[check][cycle];
 }
 
 PackedRecord RecordStore::at(RecordPlace place) const {
@@ -206,7 +204,9 @@ RecordStore RecordStore::only(const PhaseFilter& keeps) const {
   std::string_view bytes;
   for (std::size_t i = 0; i < size_; ++i) {
     place = read(place, record, &bytes);
-    if (keeps(record.check, record.cycle)) part.append(bytes, record.check, record.cycle);
+    if (!keeps(record.check, record.cycle)) continue;
+    part.block_with_room_for(bytes.size()) += bytes;
+    part.count(record.check, record.cycle);
   }
   return part;
 }

@@ -38,15 +38,7 @@ class NameTable {
 enum class RecordPlace : std::uint32_t {};
 
 // A record as it lies in a store. Its names last as long as the store, and its fields until the store changes.
-struct PackedRecord {
-  std::string_view check;
-  std::string_view host;
-  int rank = 0;
-  int cycle = 0;
-  double time_s = 0;
-  bool is_measurement = false;
-  double value = 0;  // This and the unit are a measurement's.
-  std::string_view unit;
+struct PackedRecord : RecordHead {
   RecordPlace place{};
 
   // The fields, or a measurement's labels, are those of a pattern, with any values that differ from it.
@@ -54,7 +46,6 @@ struct PackedRecord {
   std::size_t pattern_number = 0;
   std::string_view differences;
 
-  Origin origin() const { return {std::string(check), std::string(host), rank, cycle, time_s}; }
   Fields fields() const;
   // The same, more quickly. They last until the buffer is used again.
   std::span<Fields::Entry> entries(FieldBuffer& buffer) const { return pattern->unpack(differences, buffer); }
@@ -89,8 +80,7 @@ class RecordStore {
 
   explicit RecordStore(std::shared_ptr<NameTable> names = nullptr) : names_(std::move(names)) {}
 
-  void add(const Fact& fact);
-  void add(const Measurement& measurement);
+  void add(const RecordHead& head, const Fields& fields);
   // Adds another store's records without unpacking their fields. `edit` may change a record's origin, and returns
   // whether to add it.
   using Edit = std::function<bool(PackedRecord&)>;
@@ -104,7 +94,12 @@ class RecordStore {
   std::size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
   // By the check and the cycle in which they were made.
-  using Counts = std::map<std::string_view, std::map<int, std::size_t>>;
+  struct Count {
+    std::string_view check;
+    int cycle;
+    std::size_t records;
+  };
+  using Counts = std::vector<Count>;
   const Counts& counts() const { return counts_; }
   // Between them, they have every key.
   using Patterns = std::vector<std::shared_ptr<const FieldPattern>>;
@@ -114,12 +109,12 @@ class RecordStore {
   RecordStore only(const PhaseFilter& keeps) const;
 
  private:
-  void add(PackedRecord record, const Fields& fields);
-  void pack(const PackedRecord& record);
+  void pack(const RecordHead& head, std::uint32_t pattern, std::string_view differences);
   std::uint32_t adopt(const Fields& pattern);
   std::uint32_t find_pattern(const Fields& fields, std::string& differences);
   std::uint32_t add_pattern(const Fields& fields);
-  void append(std::string_view bytes, std::string_view check, int cycle);
+  std::string& block_with_room_for(std::size_t bytes);
+  void count(std::string_view check, int cycle);
   // Returns the place of the next one.
   RecordPlace read(RecordPlace place, PackedRecord& record, std::string_view* bytes = nullptr) const;
 
@@ -130,7 +125,8 @@ class RecordStore {
   Patterns patterns_;
   std::unordered_map<std::string_view, std::uint32_t> pattern_by_text_;
   std::unordered_map<std::string, std::uint32_t> pattern_by_keys_;
-  // The next record mostly has the same names as the latest, and the keys of one of the latest few.
+  // The next record mostly has the same names and phase as the latest, and the keys of one of the latest few.
+  std::size_t latest_count_ = 0;
   std::array<std::uint32_t, 3> latest_names_{};
   std::vector<std::uint32_t> latest_patterns_;
 };

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "src/records/json_text.hpp"
 #include "src/report/buffered_file.hpp"
+#include "src/report/repeated_text.hpp"
 
 namespace clusterstress {
 namespace {
@@ -41,23 +42,11 @@ std::string label_cells(std::span<const Fields::Entry> entries, const LabelColum
   return cells;
 }
 
-// For a column that mostly repeats the row above.
-class RepeatedCell {
- public:
-  const std::string& of(std::string_view text) {
-    if (std::exchange(text_, text) != text) cell_ = csv_text(text);
-    return cell_;
-  }
-
- private:
-  std::string_view text_;
-  std::string cell_;
-};
-
 void write_rows(const std::string& start, const RecordStore& measurements, const LabelColumns& columns,
                 BufferedFile& file) {
-  RepeatedCell unit;
-  RepeatedCell host;
+  RepeatedText<std::string_view, csv_text> unit;
+  RepeatedText<std::string_view, csv_text> host;
+  RepeatedText<double, json_number> time;
   PerPattern<std::string> labels;
   FieldBuffer buffer;
   for (const PackedRecord& each : measurements) {
@@ -67,7 +56,7 @@ void write_rows(const std::string& start, const RecordStore& measurements, const
     (row += ',') += host.of(each.host);
     append_integer(row += ',', each.rank);
     append_integer(row += ',', each.cycle);
-    append_json_number(row += ',', each.time_s);
+    (row += ',') += time.of(each.time_s);
     row += labels.of(each, [&] { return label_cells(each.entries(buffer), columns); });
   }
 }

@@ -66,7 +66,10 @@ void write_tickets(const Overview& overview, const std::string& folder, const Ru
     const bool exists = std::ranges::binary_search(earlier, path.filename().string());
     if (overview.failures.contains(node.host)) {
       const std::string text = writer.text_for_node(node.host);
-      if (!exists || read_file(path, 16 * MiB).value_or("") != text) write_file(path, text);
+      if (exists && read_file(path, 16 * MiB).value_or("") == text) continue;
+      AtomicFile ticket(path);
+      ticket.write(text);
+      ticket.commit_without_sync();
     } else if (exists) {
       std::filesystem::remove(path, error);
     }

@@ -9,6 +9,7 @@
 #include "src/report/buffered_file.hpp"
 #include "src/report/json_layout.hpp"
 #include "src/report/rank_json.hpp"
+#include "src/report/repeated_text.hpp"
 
 namespace clusterstress {
 namespace {
@@ -184,16 +185,19 @@ void add_measurements(const std::string& check, const std::string& metric, const
                       StreamedArray& array) {
   const std::string start =
       fmt::format(R"({{"check":{},"metric":{},"value":)", json_string(check), json_string(metric));
+  RepeatedText<std::string_view, json_string> unit;
+  RepeatedText<std::string_view, json_string> host;
+  RepeatedText<double, json_number> time;
   PerPattern<std::string> labels;
   FieldBuffer buffer;
   for (const PackedRecord& each : measurements) {
     std::string& json = array.next();
     append_json_number(json += start, each.value);
-    append_json_string(json += R"(,"unit":)", each.unit);
-    append_json_string(json += R"(,"host":)", each.host);
+    (json += R"(,"unit":)") += unit.of(each.unit);
+    (json += R"(,"host":)") += host.of(each.host);
     append_integer(json += R"(,"rank":)", each.rank);
     append_integer(json += R"(,"cycle":)", each.cycle);
-    append_json_number(json += R"(,"time_s":)", each.time_s);
+    (json += R"(,"time_s":)") += time.of(each.time_s);
     json += labels.of(each, [&] {
       std::string text = R"(,"labels":)";
       append_json_object(text, each.entries(buffer));

@@ -36,10 +36,13 @@ void ReportCollector::open(std::string folder, Site site, std::shared_ptr<const 
 
 void ReportCollector::take(std::string_view record_lines) {
   const std::lock_guard lock(mutex_);
+  LineParser parser;
   for (const std::string_view line : split_lines(record_lines)) {
-    std::optional<Record> record = parse_record(line);
-    evidence_->add(record ? std::move(*record)
-                          : make_fact({placement_phase}, Unfinished{"a record reached rank 0 damaged"}));
+    if (const std::optional<RecordView> record = parser.parse(line)) {
+      evidence_->add(*record);
+    } else {
+      evidence_->add({placement_phase}, Unfinished{"a record reached rank 0 damaged"});
+    }
   }
 }
 

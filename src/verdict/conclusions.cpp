@@ -92,7 +92,16 @@ void merge_like_advice(std::vector<Finding>& findings) {
   findings = std::move(merged);
 }
 
-void add_identities(const PartsList& parts, std::vector<Finding>& findings) {
+std::set<std::string_view> hosts_named_alone(const std::vector<Finding>& findings) {
+  std::set<std::string_view> hosts;
+  for (const Finding& finding : findings) {
+    if (finding.hosts.size() == 1) hosts.insert(finding.hosts.front());
+  }
+  return hosts;
+}
+
+void add_identities(const Evidence& evidence, const Site& site, std::vector<Finding>& findings) {
+  const PartsList parts(evidence, site, hosts_named_alone(findings));
   for (Finding& finding : findings) {
     if (finding.hosts.size() != 1) continue;
     finding.identity = parts.identity_of(finding.hosts.front(), finding.component).set(finding.identity);
@@ -111,9 +120,9 @@ void drop_overruled(Findings& findings) {
 void excuse_busy_hosts(const Evidence& evidence, Findings& findings) {
   if (findings.raised.empty()) return;
   std::set<std::string_view> busy_hosts;
-  for (const Recorded<GpuInfo>& gpu : evidence.all<GpuInfo>()) {
-    if (gpu.processes.known() && !gpu.processes->empty()) busy_hosts.insert(gpu.origin.host);
-  }
+  evidence.each_on<GpuInfo>(hosts_named_alone(findings.raised), [&](const GpuInfo& gpu, const PackedRecord& record) {
+    if (gpu.processes.known() && !gpu.processes->empty()) busy_hosts.insert(record.host);
+  });
   const auto is_excused = [&](const Finding& finding) {
     return finding.severity != Severity::warn && finding.kind->is_slowness && finding.hosts.size() == 1 &&
            busy_hosts.contains(finding.hosts.front());
@@ -138,7 +147,7 @@ Findings conclude(const Evidence& evidence, const Site& site, const Rulebook& ru
                [](const IncompleteWork& work) { return std::tuple(work.check, work.host, work.reason); });
   drop_repeats(findings.not_tested, [](const std::string& line) { return line; });
   merge_like_advice(findings.raised);
-  if (!findings.raised.empty()) add_identities(PartsList(evidence, site), findings.raised);
+  if (!findings.raised.empty()) add_identities(evidence, site, findings.raised);
   put_worst_first(findings.raised);
   return findings;
 }

@@ -99,16 +99,20 @@ void judge_ahead(const Evidence& evidence, const Site& site, const Rulebook& rul
   for (const Rulebook::Chapter& chapter : chapters) {
     for (const ProofOfWork& proof : chapter.rules.proofs) memory.proofs.try_emplace(&proof);
   }
-  std::atomic<std::size_t> next = 0;
-  const auto take_checks = [&] {
+  // The first checks unpack the most. One thread takes them in turn, and the others work from the end to meet it.
+  std::atomic<std::size_t> taken = 0;
+  std::size_t next_from_start = 0;
+  std::atomic<std::size_t> last_from_end = chapters.size();
+  const auto take_checks = [&](bool from_start) {
     const Evidence own_copy = evidence;  // NOLINT(performance-unnecessary-copy-initialization): it unpacks for itself.
-    for (std::size_t i = next++; i < chapters.size(); i = next++) {
-      judge_check_ahead(chapters[i], own_copy, site, rulebook, memory);
+    while (taken++ < chapters.size()) {
+      judge_check_ahead(chapters[from_start ? next_from_start++ : --last_from_end], own_copy, site, rulebook, memory);
     }
   };
   std::vector<std::future<void>> others(std::clamp(std::thread::hardware_concurrency(), 1U, most_checks_at_once) - 1);
-  for (std::future<void>& other : others) other = std::async(std::launch::async | std::launch::deferred, take_checks);
-  take_checks();
+  for (std::future<void>& other : others)
+    other = std::async(std::launch::async | std::launch::deferred, take_checks, false);
+  take_checks(true);
   for (std::future<void>& other : others) other.get();
 }
 

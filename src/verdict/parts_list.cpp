@@ -11,41 +11,61 @@ namespace {
 
 std::string number_or_blank(const std::optional<int>& number) { return number ? std::to_string(*number) : ""; }
 
+std::set<std::string_view> hosts_with_parts(const Evidence& evidence) {
+  std::set<std::string_view> hosts;
+  auto latest = hosts.end();
+  const auto add = [&](std::string_view host) { latest = hosts.insert(latest, host); };
+  for (const auto& [number, rank] : evidence.ranks()) add(rank.host);
+  for (const RecordStore* facts :
+       {&evidence.packed<NodeInfo>(), &evidence.packed<GpuInfo>(), &evidence.packed<PortInfo>()}) {
+    for (const PackedRecord& fact : *facts) add(fact.host);
+  }
+  return hosts;
+}
+
 }  // namespace
 
-PartsList::PartsList(const Evidence& evidence, const Site& site) {
+PartsList::PartsList(const Evidence& evidence, const Site& site)
+    : PartsList(evidence, site, hosts_with_parts(evidence)) {}
+
+PartsList::PartsList(const Evidence& evidence, const Site& site, const std::set<std::string_view>& hosts) {
   for (const auto& [number, rank] : evidence.ranks()) {
+    if (!hosts.contains(rank.host)) continue;
     NodeIdentity& node = nodes_[rank.host];
     if (!rank.gpu) continue;
     node.parts[gpu_component(rank.gpu->pci)] = {.model = rank.gpu->name, .uuid = rank.gpu->uuid, .pci = rank.gpu->pci};
   }
-  for (const Recorded<NodeInfo>& node : evidence.all<NodeInfo>()) {
-    nodes_[node.origin.host].chassis_serial = node.chassis_serial.value_or("");
-    nodes_[node.origin.host].bios_version = node.bios_version.value_or("");
-  }
-  add_gpus(evidence);
-  for (const Recorded<PortInfo>& port : evidence.all<PortInfo>()) {
-    nodes_[port.origin.host].parts[port.port] = {
+  evidence.each_on<NodeInfo>(hosts, [&](const NodeInfo& info, const PackedRecord& record) {
+    NodeIdentity& node = nodes_[std::string(record.host)];
+    node.chassis_serial = info.chassis_serial.value_or("");
+    node.bios_version = info.bios_version.value_or("");
+  });
+  add_gpus(evidence, hosts);
+  evidence.each_on<PortInfo>(hosts, [&](const PortInfo& port, const PackedRecord& record) {
+    nodes_[std::string(record.host)].parts[port.port] = {
         .model = port.model, .pci = port.pci, .guid = port.guid, .firmware = port.firmware, .slot = port.slot};
-  }
+  });
   if (site.racks) add_positions(*site.racks, evidence.run());
 }
 
-void PartsList::add_gpus(const Evidence& evidence) {
+void PartsList::add_gpus(const Evidence& evidence, const std::set<std::string_view>& hosts) {
+  std::map<std::string, std::set<std::optional<int>>> modules;
+  evidence.each_on<GpuInfo>(hosts, [&](const GpuInfo& gpu, const PackedRecord& record) {
+    const std::string host(record.host);
+    modules[host].insert(gpu.module);
+    nodes_[host].parts[gpu_component(gpu.pci)] = {.model = gpu.name,
+                                                  .uuid = gpu.uuid,
+                                                  .serial = gpu.serial.value_or(""),
+                                                  .pci = gpu.pci,
+                                                  .firmware = gpu.firmware.value_or(""),
+                                                  .index = number_or_blank(gpu.index),
+                                                  .module = number_or_blank(gpu.module),
+                                                  .slot = gpu.slot};
+  });
   // A PCIe card is a board of its own, so all cards give the same module number, which then locates nothing.
-  std::map<std::string_view, std::set<std::optional<int>>> modules;
-  for (const Recorded<GpuInfo>& gpu : evidence.all<GpuInfo>()) modules[gpu.origin.host].insert(gpu.module);
-
-  for (const Recorded<GpuInfo>& gpu : evidence.all<GpuInfo>()) {
-    nodes_[gpu.origin.host].parts[gpu_component(gpu.pci)] = {
-        .model = gpu.name,
-        .uuid = gpu.uuid,
-        .serial = gpu.serial.value_or(""),
-        .pci = gpu.pci,
-        .firmware = gpu.firmware.value_or(""),
-        .index = number_or_blank(gpu.index),
-        .module = modules[gpu.origin.host].size() > 1 ? number_or_blank(gpu.module) : "",
-        .slot = gpu.slot};
+  for (const auto& [host, numbers] : modules) {
+    if (numbers.size() > 1) continue;
+    for (auto& [component, part] : nodes_[host].parts) part.module.clear();
   }
 }
 

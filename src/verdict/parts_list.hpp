@@ -36,6 +36,8 @@ struct NodeIdentity {
 class PartsList {
  public:
   PartsList(const Evidence& evidence, const Site& site);
+  // Sooner done for a few hosts of many.
+  PartsList(const Evidence& evidence, const Site& site, const std::set<std::string_view>& hosts);
 
   const std::map<std::string, NodeIdentity, std::less<>>& nodes() const { return nodes_; }
   // Each gives an empty identity where nothing is known. An adapter, such as "mlx5_0", has that of its first port.
@@ -46,7 +48,7 @@ class PartsList {
   Fields identity_of(std::string_view host, std::string_view component) const;
 
  private:
-  void add_gpus(const Evidence& evidence);
+  void add_gpus(const Evidence& evidence, const std::set<std::string_view>& hosts);
   void add_positions(const Racks& racks, const RunInfo& run);
 
   std::map<std::string, NodeIdentity, std::less<>> nodes_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <future>
 #include <set>
 #include <unordered_map>
 
@@ -132,12 +133,19 @@ std::string PeerGroup::component_of(const Member& member, const Evidence& eviden
 }
 
 std::vector<PeerGroup> find_peer_groups(const Evidence& evidence, const std::vector<RateMetric>& metrics, Ports ports) {
-  std::vector<PeerGroup> groups;
-  for (const auto& [check, by_metric] : evidence.all_measurements()) {
+  const auto group_check = [&](const Evidence::ByName<RecordStore>& by_metric) {
+    std::vector<PeerGroup> groups;
     for (const auto& [metric, measurements] : by_metric) {
       group_metric(metric, measurements, declaration_of(metric, metrics), evidence, ports, groups);
     }
+    return groups;
+  };
+  std::vector<std::future<std::vector<PeerGroup>>> of_checks;
+  for (const auto& [check, by_metric] : evidence.all_measurements()) {
+    of_checks.push_back(std::async(std::launch::async | std::launch::deferred, group_check, std::cref(by_metric)));
   }
+  std::vector<PeerGroup> groups;
+  for (auto& of_check : of_checks) std::ranges::move(of_check.get(), std::back_inserter(groups));
   const double ranks_on_a_host = ranks_per_host(evidence);
   for (PeerGroup& group : groups) group.ranks_per_host = ranks_on_a_host;
   const std::vector<std::string>& checks = evidence.run().checks;

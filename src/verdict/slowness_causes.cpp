@@ -90,12 +90,12 @@ class Causes {
     for (const auto& slowdown : evidence.all<GpuSlowdown>()) {
       if (slowdown.pci.empty()) slowdowns_[{slowdown.origin.rank, slowdown.origin.check}] = &slowdown;
     }
-    evidence.each<GpuPowerLimit>([&](const GpuPowerLimit& limit, const PackedRecord& record) {
-      if (suspects.hosts.contains(record.host)) power_limits_[record.rank] = limit;
+    evidence.each_on<GpuPowerLimit>(suspects.hosts, [&](const GpuPowerLimit& limit, const PackedRecord& record) {
+      power_limits_[record.rank] = limit;
     });
-    for (const auto& gpu : evidence.all<GpuInfo>()) {
-      if (gpu.processes.known() && !gpu.processes->empty()) processes_[{gpu.origin.host, gpu.pci}] = *gpu.processes;
-    }
+    evidence.each_on<GpuInfo>(suspects.hosts, [&](const GpuInfo& gpu, const PackedRecord& record) {
+      if (!gpu.processes.value_or({}).empty()) processes_[{std::string(record.host), gpu.pci}] = *gpu.processes;
+    });
   }
 
   std::vector<std::string> of_gpu(const RankInfo& rank, const std::string& check) const {

@@ -5,7 +5,6 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "src/checks/burn/records.hpp"
-#include "src/checks/burn/reference.hpp"
 #include "src/checks/common/burn_load.hpp"
 
 namespace clusterstress::burn_check {
@@ -110,7 +109,7 @@ Check describe() {
           .preflight = refuse_precision_overrides,
           .run = measure,
           .left_out = left_out,
-          .rules = {.judges = {judge(), reference_judge(), drift_judge()},
+          .rules = {.judges = {judge(), drift_judge()},
                     .proofs = {{"checked matrix products", ranks_that_checked_products},
                                {"its GEMM rates", ranks_that_measured_rates}},
                     .rates = {rate_metric<GemmRate>()},

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "src/checks/burn/check.hpp"
+#include "src/checks/burn/reference.hpp"
 #include "src/checks/burn/speed.hpp"
 #include "src/verdict/contention.hpp"
 #include "src/verdict/general_judges.hpp"
@@ -276,6 +277,7 @@ void examine(const Evidence& evidence, const Site& site, Findings& findings) {
     ++class_sizes[round.device_class];
     judge_dips(round, record, site.limits, of_single_rounds);
     judge_library(round, record, of_single_rounds);
+    note_references(round, site.limits, of_single_rounds);
   });
   digests.count(findings);
   judge_speed(speeds.conclude(), std::move(class_sizes), evidence, findings);
@@ -294,7 +296,8 @@ Judge judge() {
   return {examine,
           {&wrong_result, &odd_digest, &digests_disagree, &device_failed, &slow, &slow_core, &marginal,
            &slow_unconfirmed, &busy_cpus, &unsteady, &generic_blas},
-          {&gpu_below_peers, &cpu_below_peers, &core_below_peers, &gpu_dip}};
+          {&gpu_below_peers, &cpu_below_peers, &core_below_peers, &gpu_dip, &below_typical, &below_rough,
+           &gemm_below_peak}};
 }
 
 }  // namespace clusterstress::burn_check

@@ -130,17 +130,15 @@ struct DeviceRound {
   }
 };
 
-// The same record, read far more quickly. Of the precisions, it has only what the first round ran, without the rates.
+// The same record, read far more quickly. Of the precisions, it has only the first round's counts of results.
 struct RoundOutline : DeviceRound {
   void fields(FieldTable& table) {
     fields_of_device(table);
     if (round > 0) return;
     for (const Precision precision : all_precisions) {
       const KeyPrefix prefix(name_of(precision));
-      PrecisionResult* const result = table.section(prefix + "results", in(precision));
-      if (result == nullptr) continue;
-      table(prefix + "results", result->results);
-      table.if_set(prefix + "cut_to_fit", result->cut_to_fit);
+      const KeyPrefix::Key key = prefix + "results";
+      if (PrecisionResult* const result = table.section(key, in(precision))) table(key, result->results);
     }
   }
 };

@@ -7,10 +7,6 @@
 namespace clusterstress::burn_check {
 namespace {
 
-constexpr Limit below_typical{
-    "burn.gpu_below_reference_percent", 15,
-    "How far a GPU's GEMM rate may lie under a reference that this program's own load is known to reach."};
-
 // Of its default power limit. 1 where either is unknown.
 double share_of_power(const DeviceRound& round) {
   if (!round.limit_w.known() || !round.default_limit_w.known() || *round.default_limit_w <= 0) return 1;
@@ -47,17 +43,6 @@ std::optional<Reference> reference_for(const DeviceRound& round, Precision preci
   return listed ? listed : derived_reference(round, precision, limits);
 }
 
-void note_references(const Evidence& evidence, const Site& site, Findings& findings) {
-  evidence.each<RoundOutline>([&](const DeviceRound& round, const PackedRecord& /*record*/) {
-    if (round.round > 0 || round.device != DeviceKind::gpu || round.shared || round.wrong) return;
-    for (const Precision precision : all_precisions) {
-      if (!round.in(precision)) continue;
-      findings.note_reference(
-          {round.device_class, reference_key::gemm(precision), reference_for(round, precision, site.limits)});
-    }
-  });
-}
-
 }  // namespace
 
 bool has_reference(const DeviceRound& round, const Limits& limits) {
@@ -72,6 +57,13 @@ std::optional<Reference> missed_reference(const DeviceRound& round, Precision pr
   return misses(result->gflops / 1000, *reference, limits, below_typical, gemm_below_peak) ? reference : std::nullopt;
 }
 
-Judge reference_judge() { return {note_references, {}, {&below_typical, &below_rough, &gemm_below_peak}}; }
+void note_references(const DeviceRound& round, const Limits& limits, Findings& findings) {
+  if (round.device != DeviceKind::gpu || round.shared || round.wrong) return;
+  for (const Precision precision : all_precisions) {
+    if (!round.in(precision)) continue;
+    findings.note_reference(
+        {round.device_class, reference_key::gemm(precision), reference_for(round, precision, limits)});
+  }
+}
 
 }  // namespace clusterstress::burn_check

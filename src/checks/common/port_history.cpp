@@ -28,11 +28,19 @@ std::string describe_gains(const Recorded<PortChange>& change) {
   return gains.empty() ? "" : fmt::format("gained {} in {}", join(gains, " and "), change.origin.check);
 }
 
-PortHistory::PortHistory(const Evidence& evidence) {
-  for (const Recorded<PortInfo>& port : evidence.all<PortInfo>()) ports_[{port.origin.host, port.port}] = &port;
+PortHistory::PortHistory(const Evidence& evidence) : evidence_(evidence) {
+  for (const PackedRecord& port : evidence.packed<PortInfo>()) ports_.emplace_hint(ports_.end(), port.host, port.place);
   for (const Recorded<PortChange>& change : evidence.all<PortChange>()) {
     changes_[{change.origin.host, change.port}].push_back(&change);
   }
+}
+
+const PortInfo* PortHistory::find(const std::string& host, const std::string& port) const {
+  const PortInfo* latest = nullptr;
+  for (auto [next, end] = ports_.equal_range(host); next != end; ++next) {
+    if (const PortInfo& info = evidence_.at<PortInfo>(next->second); info.port == port) latest = &info;
+  }
+  return latest;
 }
 
 std::string PortHistory::counters(const std::string& host, const std::string& port) const {
@@ -45,16 +53,16 @@ std::string PortHistory::counters(const std::string& host, const std::string& po
       add_clause("unreadable", change->unreadable, clauses);
     }
   }
-  if (const auto seen = ports_.find({host, port}); seen != ports_.end()) {
-    add_clause("saturated", seen->second->saturated, clauses);
-    add_clause("unreadable", seen->second->unreadable, clauses);
+  if (const PortInfo* const seen = find(host, port)) {
+    add_clause("saturated", seen->saturated, clauses);
+    add_clause("unreadable", seen->unreadable, clauses);
   }
   return clauses.empty() ? "" : "; " + join(clauses, "; ");
 }
 
 std::string PortHistory::link(const std::string& host, const std::string& port) const {
-  const auto seen = ports_.find({host, port});
-  return seen == ports_.end() ? "" : describe_port_state(*seen->second);
+  const PortInfo* const seen = find(host, port);
+  return seen == nullptr ? "" : describe_port_state(*seen);
 }
 
 Fields PortHistory::state(const std::string& host, const std::string& port) const {

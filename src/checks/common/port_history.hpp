@@ -35,7 +35,11 @@ class PortHistory {
  private:
   using Key = std::pair<std::string_view, std::string_view>;
 
-  std::map<Key, const PortInfo*> ports_;
+  // Null if the port was never recorded.
+  const PortInfo* find(const std::string& host, const std::string& port) const;
+
+  const Evidence& evidence_;
+  std::multimap<std::string_view, RecordPlace> ports_;  // By host. Few are ever asked for, so they stay packed.
   std::map<Key, std::vector<const Recorded<PortChange>*>> changes_;
 };
 

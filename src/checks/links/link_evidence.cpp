@@ -9,9 +9,10 @@ std::optional<LastRun> LastRun::read(const Evidence& evidence) {
   if (plans.empty()) return std::nullopt;
   LastRun run{*std::ranges::max_element(plans, {}, [](const auto& any) { return any.origin.time_s; }),
               !evidence.all<LinkRounds>().empty()};
-  for (const Recorded<FabricPort>& port : evidence.all<FabricPort>()) {
-    if (run.includes(port.origin)) run.fabric.push_back(port);
-  }
+  run.fabric.reserve(evidence.packed<FabricPort>().size());
+  evidence.each<FabricPort>([&](FabricPort& port, const PackedRecord& record) {
+    if (run.includes(record.origin())) run.fabric.push_back(std::move(port));
+  });
   const auto take = [&](const auto& recorded, Trials& trials) {
     for (const auto& trial : recorded) {
       const int highest = std::max({trial.pair.first, trial.pair.second, trial.damaged_source});

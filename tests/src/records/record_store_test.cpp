@@ -38,9 +38,11 @@ void expect_to_hold(const RecordStore& store, const std::vector<Measurement>& ex
   }
 }
 
+void add_to(RecordStore& store, const Record& record) { store.add(view_of(record), *view_of(record).fields); }
+
 RecordStore store_of(const std::vector<Measurement>& measurements) {
   RecordStore store(std::make_shared<NameTable>());
-  for (const Measurement& each : measurements) store.add(each);
+  for (const Measurement& each : measurements) add_to(store, each);
   return store;
 }
 
@@ -52,7 +54,7 @@ TEST(RecordStore, APartOfItHoldsJustThatPhaseAndCanGrow) {
   std::vector<Measurement> expected = varied_measurements();
   RecordStore part = store_of(expected).only([](std::string_view /*check*/, int cycle) { return cycle == 3; });
   std::erase_if(expected, [](const Measurement& each) { return each.cycle != 3; });
-  part.add(expected.emplace_back(varied_measurements().at(2001)));
+  add_to(part, expected.emplace_back(varied_measurements().at(2001)));
   expect_to_hold(part, expected);
 }
 

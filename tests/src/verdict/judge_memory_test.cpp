@@ -119,7 +119,8 @@ std::vector<Record> records_by_time(const std::string& journals) {
   std::vector<Record> records;
   for (const std::string& name : list_folder(journals)) {
     if (!name.starts_with("rank-")) continue;
-    std::ranges::move(read_journal_file(std::filesystem::path(journals) / name).records, std::back_inserter(records));
+    read_journal_file(std::filesystem::path(journals) / name,
+                      [&](const RecordView& record) { records.push_back(record.to_record()); });
   }
   std::ranges::stable_sort(records, {}, [](const Record& record) { return origin_in(record).time_s; });
   return records;
