@@ -7,6 +7,8 @@ scripts=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 source "$scripts/launchers.sh"
 # shellcheck source=jobscripts/attempts.sh
 source "$scripts/attempts.sh"
+# shellcheck source=jobscripts/hung_folder.sh
+source "$scripts/hung_folder.sh"
 # shellcheck source=jobscripts/slurm.sh
 source "$scripts/slurm.sh"
 
@@ -179,6 +181,7 @@ prepare() {
   load_modules
   find_program
   read_options "$@"
+  stop_if_output_hangs
   choose_launcher
   survey_hosts
   expected_hosts=${expected_hosts:-$(compress_hosts "${name_of[@]}")}
@@ -200,12 +203,6 @@ verdict_of() {
   esac
 }
 
-# The ranks give up on a folder that hangs. This script would wait for it for ever, and keep the job's nodes.
-stop_if_folder_hangs() {
-  timeout --foreground --signal=KILL $((stall_timeout_s + 10)) cat "$1/journals/rank-0.jsonl" &>/dev/null
-  (($? < 124)) || stop "$1 does not answer. Once it does, go on with --resume $output"
-}
-
 # run_into FOLDER HOST_LIST [OPTION...]: one launch, whose verdict is the status.
 run_into() {
   local errors=$logs/${1##*/}.launcher
@@ -215,7 +212,6 @@ run_into() {
     end_if_left_behind "$launcher_pid" "$1" >/dev/null 2>&1 &
     launch "$ranks_per_node" "$2" --output "$1" "${@:3}"
   ) 2> >(tee "$errors" >&2)
-  stop_if_folder_hangs "$1"
   if [[ -z $(ls -A "$1" 2>/dev/null) ]]; then
     sleep 1 # For tee.
     advice_on <"$errors" >&2

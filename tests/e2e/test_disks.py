@@ -142,8 +142,9 @@ def test_a_signal_still_ends_the_run_and_blames_nobody(request, kind):
 def test_a_job_script_ends_although_its_folder_hangs(hanging, tmp_path):
     (tmp_path / "hosts").write_text("localhost\n")
     script = [program.ROOT / "jobscripts/run-hostfile", tmp_path / "hosts", "--output", hanging.folder / "job"]
-    options = ["--profile", "quick", *BURN, "--burn-seconds", 3, "--stall-timeout", "0.04m"]
-    job = program.start([*script, *options], {**hanging.faults(), "CLUSTERSTRESS": program.PROGRAM})
+    options = ["--profile", "quick", *BURN, "--burn-seconds", 3, "--stall-timeout", STALL_TIMEOUT_S]
+    settings = {"CLUSTERSTRESS": program.PROGRAM, "CLUSTERSTRESS_FOLDER_SECONDS": 3}
+    job = program.start([*script, *options], hanging.faults() | settings)
     while job.poll() is None and not any(hanging.folder.rglob("rank-0.jsonl")):
         time.sleep(0.1)
     hanging.fail()
