@@ -24,10 +24,22 @@ FIGURES = ("sockets", "peers", "messages", "sent_bytes", "received_bytes", "jour
 NETWORKS = {"1 Gb/s Ethernet": (100e-6, 0.11e9), "25 Gb/s TCP": (30e-6, 2e9), "InfiniBand": (3e-6, 10e9)}
 
 
+def as_separate_machines(executable, scratch):
+    """Ranks tell machines apart by the kernel's boot id, which all namespace hosts would otherwise share."""
+    wrapper = scratch / "on-own-machine"
+    wrapper.write_text(f"""#!/usr/bin/env -S unshare --mount sh
+        hostname >{scratch}/boot-id.$$ && mount --bind {scratch}/boot-id.$$ /proc/sys/kernel/random/boot_id || exit
+        exec {Path(executable).resolve()} "$@"
+        """)
+    wrapper.chmod(0o755)
+    return wrapper
+
+
 def measure(executable, ranks):
     options = ("--checks", "health,links", "--stall-timeout", 600, "--time-scale", 4)
     with netns_cluster(ranks // RANKS_PER_HOST) as cluster, tempfile.TemporaryDirectory() as scratch:
-        return footprint.measure(cluster, ranks, Path(scratch), *options, executable=executable)
+        wrapper = as_separate_machines(executable, Path(scratch))
+        return footprint.measure(cluster, ranks, Path(scratch), *options, executable=wrapper)
 
 
 def print_row(name, ranks, costs):
