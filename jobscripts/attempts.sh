@@ -55,7 +55,7 @@ attempt() {
 }
 
 # run_to_the_end FOLDER [OPTION...]: the status is the run's verdict. Each attempt has fewer nodes than the last, so a
-# run that is cancelled, or that stalls without a culprit, is not tried again. One that died as it started is, once.
+# run that is cancelled, or that stalls without a culprit, is not tried again. One stopped as it started is, once.
 run_to_the_end() {
   local verdict=$setup attempts=0 count
   if [[ -d $1/journals ]]; then # An earlier job began it.

@@ -120,8 +120,10 @@ read_options() {
   fi
   # The program says what is wrong with an option once, here, rather than once for each node.
   "$program" "${options[@]}" --list >/dev/null || exit $setup
+  ((resumes)) || output=${output:-clusterstress-$(date +%Y%m%d-%H%M%S)${SLURM_JOB_ID:+-$SLURM_JOB_ID}}
+  stop_if_output_hangs
   ((!resumes)) || [[ -d $output ]] || stop "--resume: \"$output\" is not the folder of an earlier job"
-  output=$(realpath -m "${output:-clusterstress-$(date +%Y%m%d-%H%M%S)${SLURM_JOB_ID:+-$SLURM_JOB_ID}}")
+  output=$(realpath -m "$output")
   ((resumes)) || [[ -z $(ls -A "$output" 2>/dev/null) ]] || stop "$output is not empty, and an earlier run is never overwritten"
   logs=$(mktemp -d) || exit $setup
   trap 'rm -rf "$logs"; dismiss_standby' EXIT
@@ -181,7 +183,6 @@ prepare() {
   load_modules
   find_program
   read_options "$@"
-  stop_if_output_hangs
   choose_launcher
   survey_hosts
   expected_hosts=${expected_hosts:-$(compress_hosts "${name_of[@]}")}

@@ -16,7 +16,7 @@ watch_output() {
   while sleep 1 && kill -0 "$1"; do
     ((++second % 10 == 0)) || continue
     timeout --foreground --signal=KILL "$2" ls "$output"
-    (($? >= 124)) || continue
+    [[ $? == @(124|137) ]] || continue
     mapfile -t stuck < <(descendants_of "$1")
     kill -ALRM "$1"
     kill -KILL "${stuck[@]}"

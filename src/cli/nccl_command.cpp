@@ -204,8 +204,11 @@ int nccl_command(const Arguments& arguments) {
   refuse_contradictions(table);
 
   if (table.gpus_of_a_launch() == 1) {
-    table.colour = colour_from_environment(detect_launch().value_or(Launch{}).rank);
-    if (const std::optional<int> gpu = first_gpu()) show_only_gpus(*gpu, 1, "NCCL_TESTS_DEVICE");
+    const Launch launch = detect_launch().value_or(Launch{});
+    table.colour = colour_from_environment(launch.rank);
+    // Among several ranks, placement gives each its own GPU.
+    const std::optional<int> gpu = launch.ranks == 1 ? first_gpu() : std::nullopt;
+    if (gpu) show_only_gpus(*gpu, 1, "NCCL_TESTS_DEVICE");
   } else if (!is_own_rank()) {
     start_a_rank_for_each_gpu(table, job.options, arguments);
   }

@@ -40,8 +40,9 @@ void Watches::salvage() {
   });
 }
 
-void Watches::await_salvage(Seconds patience) const {
+bool Watches::await_salvage(Seconds patience) const {
   for (const Stopwatch waited; salvaging_ && waited.elapsed() < patience;) std::this_thread::sleep_for(Seconds(0.002));
+  return !salvaging_;
 }
 
 }  // namespace clusterstress

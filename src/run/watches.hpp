@@ -29,8 +29,8 @@ class Watches {
   // For the watchdog, when the phase may never end: the Xid or the downed link behind a stall must reach the journal.
   // Returns at once, since a driver that hangs the rank may hang the reading too.
   void salvage();
-  // From any thread. Returns once that is done, or after `patience`.
-  void await_salvage(Seconds patience) const;
+  // From any thread. False if that is not done after `patience`.
+  bool await_salvage(Seconds patience) const;
 
  private:
   Recorder& recorder_;

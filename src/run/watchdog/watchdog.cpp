@@ -226,7 +226,9 @@ void Watchdog::end_run(Verdict verdict, const StampedHeartbeat& last, const Last
   // A resumed run starts from the counters as they then are, so errors that are not recorded now are never seen.
   watches_.salvage();
   std::thread([&] {
-    watches_.await_salvage(time_for_last_readings);
+    if (!watches_.await_salvage(time_for_last_readings)) {
+      journal_.not_tested("some error counters in the check that was cut short", "they were not read in time");
+    }
     const bool writes_report = last_words();
     monitor_.halt();
     if (writes_report) _exit(write_final_report());
