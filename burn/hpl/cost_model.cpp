@@ -81,7 +81,7 @@ class Step {
   // update of the one before.
   Seconds on_hosts() const {
     const double next_panel = std::min(nb_, columns_);
-    const Seconds chain = swap(next_panel) + update(next_panel) + panel() + broadcast() + hops() * poll_delay();
+    const Seconds chain = swap(next_panel) + update(next_panel) + panel() + broadcast() + 2 * poll_delay();
     const Seconds as_owner = swap(next_panel) + update(next_panel) + panel() + swap_and_update(columns_ - next_panel);
     return std::max(chain, (as_owner + (q_ - 1) * swap_and_update(columns_)) / q_ + poll_delay()) + mpi_copies();
   }
@@ -92,9 +92,6 @@ class Step {
     const double of_swaps = 2 * columns_ * (1 - 1 / p_);
     return nb_ * (of_panel + of_swaps) * speeds_.entry_copy;
   }
-
-  // Of the chain's messages: the pivots, the panel down its tree, and the swapped rows.
-  double hops() const { return 1 + std::ceil(std::log2(q_)) + (p_ > 1 ? 1 : 0); }
 
   // A transfer begins, and is seen to end, only between two pieces of the update.
   Seconds poll_delay() const { return p_ * q_ > 1 ? std::min(update(columns_) / 8, Seconds(0.005)) : Seconds(0); }

@@ -13,7 +13,9 @@
 namespace clusterstress {
 namespace {
 
-constexpr const char* clear_line = "\r\x1b[K";
+// Leaves the cursor at the line's start, so that whatever is printed next covers it. It gets there by going up and
+// then down, since Open MPI 5 holds back text without a newline, and then adds it to standard output.
+std::string in_place(std::string_view text) { return fmt::format("\r\x1b[K{}\r\x1bM\n", text); }
 
 // A launcher gives its ranks pipes. Where it is this process's parent, its own standard error tells the truth.
 bool user_watches_a_terminal() {
@@ -45,7 +47,7 @@ ProgressLine::~ProgressLine() {
   }
   wake_.notify_one();
   thread_.join();
-  if (on_terminal_) std::fputs(clear_line, stderr);
+  if (on_terminal_) std::fputs(in_place("").c_str(), stderr);
 }
 
 void ProgressLine::begin(std::string label, Seconds budget, Seconds later) {
@@ -68,8 +70,7 @@ void ProgressLine::draw() {
   std::string line = fmt::format("{}, about {} left", label_, clock_text(left));
   if (const std::string sensors = status_text_(); !sensors.empty()) line += ", " + sensors;
   if (failures_ != 0) line += ", " + counted(failures_, "failure") + " so far";
-  // The cursor goes back to the start, so that whatever is printed next covers the line.
-  line = on_terminal_ ? clear_line + line.substr(0, 79) + '\r' : line + '\n';
+  line = on_terminal_ ? in_place(line.substr(0, 79)) : line + '\n';
   std::fputs(line.c_str(), stderr);
 }
 

@@ -28,7 +28,9 @@ def as_separate_machines(executable, scratch):
     """Ranks tell machines apart by the kernel's boot id, which all namespace hosts would otherwise share."""
     wrapper = scratch / "on-own-machine"
     wrapper.write_text(f"""#!/usr/bin/env -S unshare --mount sh
-        hostname >{scratch}/boot-id.$$ && mount --bind {scratch}/boot-id.$$ /proc/sys/kernel/random/boot_id || exit
+        host=$(hostname)
+        printf '00000000-0000-0000-0000-%012d\\n' "${{host#node}}" >{scratch}/boot-id.$$
+        mount --bind {scratch}/boot-id.$$ /proc/sys/kernel/random/boot_id || exit
         exec {Path(executable).resolve()} "$@"
         """)
     wrapper.chmod(0o755)

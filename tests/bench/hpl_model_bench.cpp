@@ -5,6 +5,7 @@
 //                                            Beside real solves, one core to a rank, on every grid and these networks.
 #include <sched.h>
 
+#include "base/statistics.hpp"
 #include "collectives/world/world.hpp"
 #include "hpl_bench.hpp"
 #include "slow_network.hpp"
@@ -39,15 +40,21 @@ struct Network {
 
 bool compare(const Group& all, HostDevice& core, Shape shape, Network network, const std::string& size) {
   slow_the_network(network.latency, Seconds(1e-6 / network.megabytes_per_second));
-  Solver solver(all, core, shape, false);
-  const Result result = solver.solve(parse_problem(size, solver));
-  if (all.leads()) {
-    fmt::print("{}x{}, {:.0f} us added, {:.0f} MB/s: model / measured = {:.3f}\n  ", shape.rows, shape.columns,
-               1e6 * network.latency.count(), network.megabytes_per_second,
-               model_time(result.problem, shape, solver.speeds()) / result.time);
-    print_result(result, solver.speeds());
+  // Virtual cores change their speed between the measuring and the solve, so one run says little.
+  std::vector<double> ratios;
+  bool all_right = true;
+  for (int repeat = 0; repeat < 5; ++repeat) {
+    Solver solver(all, core, shape, false);
+    const Result result = solver.solve(parse_problem(size, solver));
+    ratios.push_back(model_time(result.problem, shape, solver.speeds()) / result.time);
+    all_right = all_right && result.is_right();
   }
-  return result.is_right();
+  if (all.leads()) {
+    fmt::print("{}x{}, {:.0f} us added, {:.0f} MB/s: model / measured = {:.2f} ({:.2f} to {:.2f})\n", shape.rows,
+               shape.columns, 1e6 * network.latency.count(), network.megabytes_per_second, median(ratios),
+               std::ranges::min(ratios), std::ranges::max(ratios));
+  }
+  return all_right;
 }
 
 int run(const std::vector<std::string>& cases) {

@@ -2,6 +2,7 @@
 
 import json
 import os
+import uuid
 
 import beds
 import program
@@ -201,11 +202,14 @@ def test_one_command_covers_a_node_of_eight(tmp_path):
 
 
 @pytest.mark.gpu
-def test_there_is_no_table_without_a_node_whose_gpus_are_gone():
+@pytest.mark.skipif(os.geteuid() != 0, reason="posing as another machine needs root")
+def test_there_is_no_table_without_a_node_whose_gpus_are_gone(tmp_path):
+    (tmp_path / "boot_id").write_text(f"{uuid.uuid4()}\n")
+    pose = f'hostname other && mount --bind {tmp_path}/boot_id /proc/sys/kernel/random/boot_id && exec "$@"'
     options = (program.PROGRAM, "nccl", "all_reduce", *ONE_SIZE, "--device", "gpu", "--share-gpus")
-    without_gpus = ("-np", 1, "env", "CUDA_VISIBLE_DEVICES=", *options)
-    result = program.finish(program.start([*program.mpirun(2), *options, ":", *without_gpus]))
-    assert result.status != 0 and "OK" not in result.stdout, result
+    without_gpus = ("-np", 1, "unshare", "--uts", "--mount", "sh", "-c", pose, "-", "env", "CUDA_VISIBLE_DEVICES=")
+    result = program.finish(program.start([*program.mpirun(2), *options, ":", *without_gpus, *options]))
+    assert (result.status, result.stdout) == (2, "") and "placement.no_usable_gpu" in result.stderr, result
 
 
 @pytest.mark.gpu

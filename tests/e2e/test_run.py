@@ -128,7 +128,9 @@ def test_progress_is_redrawn_on_a_terminal_and_plain_in_a_log(run, tmp_path):
     ours, theirs = pty.openpty()
     command = [*program.mpirun(2), program.PROGRAM, *map(str, ONE_SECOND), "--output", tmp_path / "terminal"]
     environment = {**os.environ, **program.LOOPBACK_ONLY, "TERM": "xterm"}
-    subprocess.run(command, env=environment, stderr=theirs, stdout=subprocess.DEVNULL, timeout=120)
+    summary = subprocess.run(command, env=environment, stderr=theirs, stdout=subprocess.PIPE, timeout=120).stdout
+    assert b"\x1b" not in summary
+    os.set_blocking(ours, False)
     assert os.read(ours, 4096).count(b"\r\x1b[K[1/1] burn") >= 2
 
 
