@@ -34,7 +34,9 @@ def sbatch(name, nodes, options):
     return f"{submit(name, nodes, options)} && {UNTIL_IDLE} && exit {exit_code(1)}"
 
 
-@pytest.mark.parametrize("launcher", ["srun", "mpirun", pytest.param("wrapper", marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "launcher", ["srun", *(pytest.param(each, marks=pytest.mark.full) for each in ("mpirun", "wrapper"))]
+)
 def test_the_quick_screen_covers_the_allocation(slurm, tmp_path, launcher):
     if launcher == "wrapper":  # Like ibrun, it reads the allocation from the environment.
         launcher = executable(tmp_path / "siterun", 'exec srun --mpi=pmix -w "$SLURM_NODELIST" -n "$SLURM_NTASKS" "$@"')

@@ -105,6 +105,7 @@ def test_the_plan_refuses_bad_input(options, complaint):
     assert result.status == 2 and complaint in result.stderr and not result.stdout, result
 
 
+@pytest.mark.full
 def test_the_plan_is_sound_for_every_public_topology(corpus):
     def hwloc_cpus(path, place):
         words = ["hwloc-calc", "--input", path, "--physical-output", "--intersect", "pu", place]

@@ -22,7 +22,7 @@ def assert_clean_pass(result):
     assert (result.folder / "passed.txt").read_text().split() == [node["host"] for node in result.report["nodes"]]
 
 
-@pytest.mark.parametrize("ranks", [0, 2, 3, 6])
+@pytest.mark.parametrize("ranks", [0, 2, pytest.param(3, marks=pytest.mark.full), 6])
 @pytest.mark.alone
 def test_a_healthy_machine_passes(run, ranks):
     result = run(*BRIEF, ranks=ranks)

@@ -149,7 +149,7 @@ def test_a_failed_device_sits_out_and_the_other_nodes_pass(tmp_path, check):
     assert [node["verdict"] for node in result.report["nodes"]] == ["pass", "fail", "pass"], result
 
 
-@pytest.mark.parametrize("host", ["node1", "node3"])
+@pytest.mark.parametrize("host", [pytest.param("node1", marks=pytest.mark.full), "node3"])
 def test_a_host_that_is_cut_off_is_named(tmp_path, host):
     with netns_cluster(3) as cluster:
         job = Job(tmp_path / "run", 6, *LONG_BURN, launcher=cluster.mpirun(6)).await_check("burn")
