@@ -2,6 +2,8 @@
 
 #include <boost/mpi/communicator.hpp>
 
+#include <thread>
+
 #include "base/narrow.hpp"
 
 namespace clusterstress {
@@ -27,7 +29,18 @@ Mailbox::~Mailbox() {
 }
 
 void Mailbox::send(int receiver, std::string text) {
-  if (outgoing_counts_[receiver] == most_outgoing_to_a_rank) return;
+  if (outgoing_counts_[receiver] < most_outgoing_to_a_rank) post(receiver, std::move(text));
+}
+
+// Letters arrive in order, so an empty one from each partner shows that no more will.
+void Mailbox::take_leave_of(const std::vector<int>& partners) {
+  for (const int partner : partners) post(partner, "");
+  while (farewells_ < partners.size() || !outgoing_->empty()) {
+    if (!receive()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+void Mailbox::post(int receiver, std::string text) {
   ++outgoing_counts_[receiver];
   Parcel& parcel = outgoing_->emplace_back(Parcel{receiver, std::move(text)});
   MPI_Isend(parcel.text.data(), narrow<int>(parcel.text.size()), MPI_CHAR, receiver, letter_tag, group_.mpi(),
@@ -56,7 +69,9 @@ std::optional<Mailbox::Letter> Mailbox::receive() {
   MPI_Get_count(&status, MPI_CHAR, &size);
   Letter letter{status.MPI_SOURCE, std::string(static_cast<std::size_t>(size), '\0')};
   MPI_Recv(letter.text.data(), size, MPI_CHAR, letter.sender, letter_tag, group_.mpi(), MPI_STATUS_IGNORE);
-  return letter;
+  if (size > 0) return letter;
+  ++farewells_;
+  return receive();
 }
 
 }  // namespace clusterstress

@@ -53,8 +53,8 @@ class Process {
       log_warning(error.what());
       std::_Exit(static_cast<int>(launch_.rank == 0 ? write_final_report() : Verdict::incomplete));
     }
-    monitor_.roll_call.close();
     watchdog_.enter_teardown(static_cast<int>(verdict));
+    monitor_.roll_call.close();
     return static_cast<int>(verdict);
   }
 

@@ -40,6 +40,9 @@ def as_separate_machines(executable, scratch):
 def measure(executable, ranks):
     options = ("--checks", "health,links", "--stall-timeout", 600, "--time-scale", 4)
     with netns_cluster(ranks // RANKS_PER_HOST) as cluster, tempfile.TemporaryDirectory() as scratch:
+        site = Path(scratch, "site.toml")  # The hosts share two cores, so their speeds mean nothing.
+        site.write_text("[limits]\nlinks.below_peers_percent = 100\n")
+        options += ("--config", site)
         wrapper = as_separate_machines(executable, Path(scratch))
         return footprint.measure(cluster, ranks, Path(scratch), *options, executable=wrapper)
 

@@ -55,6 +55,8 @@ def netns_cluster(hosts, rate="1gbit"):
     """Skips the test where namespaces cannot be made. Whatever still runs on the hosts at the end is killed."""
     if os.geteuid() != 0 or not shutil.which("tc") or subprocess.run(["unshare", "--net", "true"]).returncode != 0:
         pytest.skip("network namespaces need root and iproute2")
+    if not program.uses_open_mpi():
+        pytest.skip("the hosts are joined by Open MPI")
     cluster = NetnsCluster(hosts)
     try:
         cluster.call("up", hosts, rate)

@@ -56,6 +56,11 @@ void RollCall::open(const Group& everyone) {
 }
 
 void RollCall::close() {
+  if (mailbox_) {
+    std::vector<int> partners = book_->reporters();
+    if (relay_) partners.push_back(relay_->heard.rank);
+    mailbox_->take_leave_of(partners);
+  }
   mailbox_.reset();
   const std::lock_guard lock(mutex_);
   book_.reset();

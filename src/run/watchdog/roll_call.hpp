@@ -24,7 +24,7 @@ class RollCall {
 
   RollCall(const ThreadTracker& threads, Deadlines deadlines) : vitals_(threads), deadlines_(deadlines) {}
 
-  // These are for the main thread. Opening is collective.
+  // These are for the main thread. Opening and closing are collective.
   void open(const Group& everyone);
   void close();
   void tick();
